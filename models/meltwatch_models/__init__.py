@@ -1,0 +1,1 @@
+"""The model file: its contract, frame preparation and inference."""

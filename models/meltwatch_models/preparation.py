@@ -1,0 +1,69 @@
+"""The one step between a frame and a model's input: crop, then shrink."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import Floats, Frame, Size
+
+
+class Preparation(BaseModel):
+    """Turns frames into the small float images that a model's graph takes.
+
+    Frames of one known size lose a few edge pixels and are halved exactly, which OpenCV does
+    several times faster than one uneven step. Without a known size they are resized.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    frame_size: Size | None = Field(description="The one size accepted; None accepts any.")
+    halvings: int = Field(ge=0, le=12, description="Exact halvings after the crop.")
+    input_size: Size = Field(description="The size of the result.")
+
+    @classmethod
+    def for_sizes(cls, sizes: Collection[tuple[int, ...]], side: int = 64) -> Self:
+        """The preparation that takes frames of `sizes` to about `side` × `side` pixels."""
+        if len(set(sizes)) > 1:
+            return cls(frame_size=None, halvings=0, input_size=Size(side, side))
+        size = Size(*next(iter(sizes)))
+        nearest = round(np.log2(size.height * size.width / side**2) / 2)
+        halvings = max(0, min(nearest, min(size).bit_length() - 4))
+        shrunk = Size(size.height >> halvings, size.width >> halvings)
+        return cls(frame_size=size, halvings=halvings, input_size=shrunk)
+
+    @cached_property
+    def crop(self) -> tuple[slice, slice]:
+        """The rows and columns kept: the largest centred window that halves exactly."""
+        if self.frame_size is None:
+            return slice(0, None), slice(0, None)
+        height, width = (side << self.halvings for side in self.input_size)
+        top, left = (self.frame_size.height - height) // 2, (self.frame_size.width - width) // 2
+        return slice(top, top + height), slice(left, left + width)
+
+    @cached_property
+    def _steps(self) -> list[tuple[int, int]]:
+        height, width = self.input_size
+        if self.frame_size is None:
+            return [(width, height)]
+        return [(width << left, height << left) for left in reversed(range(self.halvings))]
+
+    def apply(self, frames: Sequence[Frame]) -> Floats:
+        """Prepare `frames` as one (n, height, width) array, in the frames' own units."""
+        images = np.empty((len(frames), *self.input_size), np.float32)
+        size, crop, steps = self.frame_size, self.crop, self._steps
+        for index, frame in enumerate(frames):
+            if frame.shape != size and size is not None:
+                raise InputError(
+                    f"the frames are {Size(*frame.shape[:2])}, but the model was trained on "
+                    f"{size}; use that size, or train a model on these frames"
+                )
+            frame = frame[crop]
+            for step in steps:
+                frame = cv2.resize(frame, step, interpolation=cv2.INTER_AREA)
+            images[index] = frame
+        return images

@@ -1,0 +1,1 @@
+"""Sources, the monitor loop, alarms, MQTT and metrics."""
