@@ -1,0 +1,135 @@
+"""The simulated cell: frames, their ground truth and the cell's `context` messages."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from meltwatch_models.frames import Frame
+from meltwatch_models.info import Capture
+from meltwatch_stream.simulator import toolpath
+from meltwatch_stream.simulator.chance import Dice
+from meltwatch_stream.simulator.episodes import Episode
+from meltwatch_stream.simulator.picture import Canvas, Pictures, stretched
+from meltwatch_stream.simulator.process import Process, State
+from meltwatch_stream.simulator.sensor import FULL_SCALE, NOISE_OFFSETS, Sensor, Window
+from meltwatch_stream.simulator.settings import SimSettings
+
+BLOCK = 128
+"""The process is worked out for this many frames at a time."""
+DARK = 1e-4
+POWER_W = 2400.0
+FEED_MM_S = 25.0
+STANDOFF_MM = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Truth:
+    """What one frame really shows. The pool's figures are None while the laser is off."""
+
+    label: Literal["ok", "stubbing", "dripping", "idle"]
+    laser_on: bool
+    severity: float = 0.0
+    """At this moment: it builds up to the episode's own severity."""
+    episode: int | None = None
+    width_mm: float | None = None
+    length_mm: float | None = None
+    centre_mm: tuple[float, float] | None = None
+    """x to the right and y down, from the centre of the frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    state: State
+    pictures: Pictures
+    noise: list[list[int]]
+    geometry: list[list[float]]
+
+
+class SimulatedCell:
+    """An endless build. Frame `index` is taken `index / fps` seconds in; ask in any order.
+
+    >>> cell = SimulatedCell(SimSettings(seed=1))
+    >>> cell.frame(0).shape, cell.truth(0).label
+    ((128, 128), 'ok')
+    """
+
+    full_scale = FULL_SCALE
+
+    def __init__(self, settings: SimSettings) -> None:
+        self.settings = settings
+        self.capture = Capture(simulated=True, fps=settings.fps)
+        process, dice, window, sensor = np.random.default_rng(settings.seed).spawn(4)
+        self._process = Process(settings, process)
+        self._noise = Dice(dice, 2)
+        self._window = Window(settings.size, window)
+        self._sensor = Sensor(settings.size, sensor)
+        self._canvas = Canvas(settings.size)
+        self.mm_per_px = self._canvas.mm_per_px
+        self._block = lru_cache(maxsize=8)(self._work_out)
+
+    def frame(self, index: int) -> Frame:
+        """A new array of 12-bit values in uint16."""
+        block, at = self._block(index // BLOCK), index % BLOCK
+        light = float(block.state.light[at])
+        if light < DARK:
+            return self._sensor.expose(
+                np.zeros(self.settings.size, np.float32), 0, *block.noise[at]
+            )
+        picture = block.pictures.draw(at)
+        if fouling := self.fouling(index):
+            picture = self._window.pass_through(picture, fouling)
+        return self._sensor.expose(picture, light, *block.noise[at])
+
+    def truth(self, index: int) -> Truth:
+        block, at = self._block(index // BLOCK), index % BLOCK
+        state = block.state
+        if not state.places[at].laser_on:
+            return Truth("idle", laser_on=False)
+        width, length, x, y = block.geometry[at]
+        if episode := state.episodes[at]:
+            severity = float(state.stubbing[at] + state.dripping[at])
+            return Truth(episode.kind, True, severity, episode.number, width, length, (x, y))
+        return Truth("ok", True, 0.0, None, width, length, (x, y))
+
+    def context(self, index: int) -> dict[str, object]:
+        """What the cell's controller would send. It knows its set points, and no defect."""
+        place = toolpath.place_at(index / self.settings.fps)
+        job, layer, track = place.numbers
+        x_mm, y_mm, z_mm = place.position_mm
+        return {
+            "job": f"sim-{self.settings.seed}-{job}",
+            "layer": layer,
+            "track": track,
+            "x_mm": round(x_mm, 3),
+            "y_mm": round(y_mm, 3),
+            "z_mm": round(z_mm, 3),
+            "laser_on": place.laser_on,
+            "power_w": POWER_W * place.laser_on,
+            "feed_mm_s": FEED_MM_S * place.laser_on,
+            "standoff_mm": STANDOFF_MM,
+        }
+
+    def fouling(self, index: int) -> float:
+        """How fouled the window is, from 0 to 1."""
+        return min(1.0, self.settings.fouling_per_minute * index / self.settings.fps / 60)
+
+    def episodes(self, until_s: float) -> list[Episode]:
+        """Every episode that has begun by `until_s`, whether or not a frame falls in it."""
+        return list(self._process.episodes.between(0, until_s))
+
+    def _work_out(self, number: int) -> _Block:
+        if number < 0:
+            raise IndexError("frames are counted from 0")
+        indices = np.arange(number * BLOCK, (number + 1) * BLOCK)
+        state = self._process.at(indices / self.settings.fps)
+        front = state.pool_x + state.pool_half_length
+        back = stretched(state.pool_x - state.pool_half_length)
+        geometry = [2 * state.pool_half_width, front - back, (front + back) / 2, state.pool_y]
+        return _Block(
+            state,
+            Pictures(state, self._canvas),
+            (self._noise(indices).T * NOISE_OFFSETS).astype(int).tolist(),
+            np.transpose(geometry).tolist(),
+        )
