@@ -1,10 +1,13 @@
 """What a model file says about itself."""
 
-from typing import Literal, TypeAlias
+from pathlib import Path
+from typing import Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from meltwatch_models.drift import DriftReference
+from meltwatch_models.errors import InputError
 from meltwatch_models.preparation import Preparation
 
 FORMAT_VERSION = 1
@@ -24,6 +27,19 @@ class Capture(BaseModel):
     camera: dict[str, NodeValue] = Field(
         {}, description="The GenICam nodes that shape the picture, such as ExposureTime."
     )
+
+    @classmethod
+    def beside(cls, folder: Path) -> Self | None:
+        """The `capture.json` in `folder` or the folder above it, if there is one."""
+        for path in (folder / CAPTURE_FILE, folder.resolve().parent / CAPTURE_FILE):
+            if path.is_file():
+                try:
+                    return cls.model_validate_json(path.read_text("utf-8-sig", "replace"))
+                except ValidationError as error:
+                    first = error.errors()[0]
+                    where = "".join(f"{part}: " for part in first["loc"])
+                    raise InputError(f"{path}: {where}{first['msg']}") from error
+        return None
 
 
 class ModelInfo(BaseModel):
@@ -46,6 +62,9 @@ class ModelInfo(BaseModel):
     false_alarm_rate: float = Field(
         ge=0, le=1, description="The share of unseen good frames expected to be flagged."
     )
+    false_alarm_curve: tuple[tuple[float, float], ...] = Field(
+        (), description="(threshold, false-alarm rate) pairs, thresholds ascending."
+    )
     novelty_threshold: float | None = Field(
         None, description="A frame is novel when novelty >= novelty_threshold."
     )
@@ -53,3 +72,10 @@ class ModelInfo(BaseModel):
     card: dict[str, JsonValue] = Field(
         description="Data fingerprint, groups, resolved settings, seed and validation figures."
     )
+
+    def false_alarm_rate_at(self, threshold: float) -> float:
+        """The share of good frames that another threshold is expected to flag."""
+        if threshold == self.threshold or not self.false_alarm_curve:
+            return self.false_alarm_rate
+        thresholds, rates = zip(*self.false_alarm_curve, strict=True)
+        return float(np.interp(threshold, thresholds, rates))

@@ -2,22 +2,27 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
+from meltwatch_models.devices import INPUT_NAME, Device, choose, cpu_session
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, Frame
-from meltwatch_models.info import FORMAT_VERSION, METADATA_KEY, ModelInfo
+from meltwatch_models.info import FORMAT_VERSION, METADATA_KEY, Capture, ModelInfo, NodeValue
 
-INPUT_NAME = "image"
+__all__ = ["INPUT_NAME", "IR_VERSION", "ML_OPSET", "OPSET", "Model", "Outputs", "cpu_session"]
+
 OPSET, ML_OPSET, IR_VERSION = 18, 3, 9
 """Pinned, since onnx's newest versions are ahead of ONNX Runtime's."""
+
+MAX_MODEL_BYTES = 1 << 30
+_REMEDY = "make one with `meltwatch train`"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,40 +35,139 @@ class Outputs:
     novelty: Floats | None = None  # (n,)
 
 
-def cpu_session(content: bytes) -> onnxruntime.InferenceSession:
-    """A one-thread session: more threads only spin on graphs this small."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-
-
 class Model:
-    """A meltwatch model. `Model.load(path).predict(frames).score` scores frames."""
+    """A meltwatch model, checked and warmed. `Model.load(path).predict(frames).score` scores."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, device: Device = "cpu", name: str = "the model") -> None:
+        self.content = content
         self.id = hashlib.sha256(content).hexdigest()[:8]
-        self._session = cpu_session(content)
-        metadata = self._session.get_modelmeta().custom_metadata_map[METADATA_KEY]
-        if json.loads(metadata)["format_version"] > FORMAT_VERSION:
-            raise InputError("newer")
-        self.info = ModelInfo.model_validate_json(metadata)
-        self._names = [output.name for output in self._session.get_outputs()]
+        try:
+            session = cpu_session(content)
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise InputError(
+                f"{name} is not an ONNX model, or is damaged; copy it again, or {_REMEDY}"
+            ) from error
+        self.info = _read_info(session.get_modelmeta().custom_metadata_map, name)
+        self._names = names = [output.name for output in session.get_outputs()]
+        self._run = lambda images, /: session.run(names, {INPUT_NAME: images})
+        shape = (32, *self.info.preparation.input_size)
+        sample = np.random.default_rng(0).uniform(0, self.info.peak_range[1], shape)
+        self._try_out(sample.round().astype(np.float32), name)
+        self.device, self._run = choose(
+            content, self._run, sample.round().astype(np.float32), device
+        )
 
     @classmethod
-    def load(cls, path: Path | str) -> Self:
-        return cls(Path(path).read_bytes())
+    def load(cls, path: Path | str, device: Device = "cpu") -> Self:
+        """Load a model file; `InputError` says what is wrong with one that cannot be used."""
+        path = Path(path)
+        try:
+            if path.stat().st_size > MAX_MODEL_BYTES:
+                raise InputError(f"{path} is over the limit of 1 GiB for a model")
+            content = path.read_bytes()
+        except OSError as error:
+            raise InputError(
+                f"cannot read the model {path}: {error.strerror}; check the path, or {_REMEDY}"
+            ) from error
+        return cls(content, device, str(path))
+
+    def _try_out(self, sample: Floats, name: str) -> None:
+        broken = f"{name} does not keep the model contract"
+        try:
+            outputs = self.infer(sample)
+        except Exception as error:
+            raise InputError(f"{broken} ({error}); {_REMEDY}") from error
+        count, channels = len(sample), len(self.info.drift.quantiles[0])
+        shapes = {
+            "score": (count,),
+            "embedding": (count, channels),
+            "probabilities": (count, len(self.info.classes)),
+            "novelty": (count,),
+        }
+        for output in self._names:
+            values = getattr(outputs, output)
+            if values.shape != shapes[output] or np.isnan(values).any():
+                raise InputError(f"{broken} (`{output}` has a wrong shape or NaN); {_REMEDY}")
 
     def infer(self, images: Floats) -> Outputs:
         """Run the graph on prepared (n, height, width) images."""
-        values = self._session.run(self._names, {INPUT_NAME: images})
-        return Outputs(**dict(zip(self._names, values, strict=True)))
+        return Outputs(**dict(zip(self._names, self._run(images), strict=True)))
 
     def predict(self, frames: Sequence[Frame]) -> Outputs:
         """Prepare and score frames; `InputError` if they do not fit the model."""
-        return self.infer(self.info.preparation.apply(frames))
+        self.check(frames)
+        images = self.info.preparation.apply(frames)
+        peaks = images.max(axis=(1, 2))
+        if not (fitting := self.in_range(peaks)).all():
+            raise InputError(self.range_misfit(float(peaks[~fitting][0])))
+        return self.infer(images)
+
+    def check(self, frames: Sequence[Frame], capture: Capture | None = None) -> None:
+        """Refuse frames of another size or bit depth, or taken in another way than in training."""
+        info = self.info
+        for size, pixel_type in {(frame.shape, frame.dtype) for frame in frames}:
+            info.preparation.check(size)
+            if pixel_type == np.uint8 and info.peak_range[1] > 255:
+                raise InputError(
+                    f"the frames are 8-bit, but the model was trained on values up to "
+                    f"{info.peak_range[1]:.0f}; use frames at their full bit depth"
+                )
+        if capture is None:
+            return
+        if info.capture.simulated and not capture.simulated:
+            raise InputError(
+                "the model was trained on simulated frames and cannot judge a real camera; "
+                "train one on this camera's frames"
+            )
+        for node, trained in info.capture.camera.items():
+            if not _same(trained, now := capture.camera.get(node, trained)):
+                raise InputError(
+                    f"the camera's {node} is {now}, but the model was trained at {trained}; "
+                    "set it back, or train a model at the new setting"
+                )
+
+    @property
+    def peak_limits(self) -> tuple[float, float]:
+        """The peak values between which a prepared image can be judged."""
+        low, high = self.info.peak_range
+        return min(low / 3, low), 255 if self.info.pixel_type == "uint8" else high * 2
 
     def in_range(self, peaks: Floats) -> NDArray[np.bool_]:
         """Which prepared images, by their peak values, lie near enough the trained range."""
+        low, high = self.peak_limits
+        return (peaks >= low) & (peaks <= high)
+
+    def range_misfit(self, peak: float) -> str:
+        """The message for a frame that is not `in_range`."""
         low, high = self.info.peak_range
-        return (peaks >= low / 3) & (peaks <= high * 2)
+        return (
+            f"a frame peaks at {peak:.4g}, but the model was trained on peaks of {low:.4g} to "
+            f"{high:.4g}; check the bit depth, exposure and gain"
+        )
+
+    def likeliest_defects(self, outputs: Outputs) -> list[str]:
+        """For each frame, the kind of defect that it would be if it is one."""
+        kinds = self.info.classes[1:] or ("novel",)
+        if outputs.probabilities is None or len(kinds) == 1:
+            return [kinds[0]] * len(outputs.score)
+        return [kinds[index] for index in outputs.probabilities[:, 1:].argmax(axis=1).tolist()]
+
+
+def _same(trained: NodeValue, now: NodeValue) -> bool:
+    if isinstance(trained, float) and isinstance(now, int | float):
+        return math.isclose(trained, now, rel_tol=0.01, abs_tol=0.01)
+    return trained == now
+
+
+def _read_info(metadata: dict[str, str], name: str) -> ModelInfo:
+    if METADATA_KEY not in metadata:
+        raise InputError(f"{name} is an ONNX model, but not one of meltwatch's; {_REMEDY}")
+    try:
+        version = json.loads(metadata[METADATA_KEY])["format_version"]
+        if version <= FORMAT_VERSION:
+            return ModelInfo.model_validate_json(metadata[METADATA_KEY])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{name} has damaged metadata; copy it again, or {_REMEDY}") from error
+    raise InputError(
+        f"{name} has format {version}, and this meltwatch reads up to {FORMAT_VERSION}; upgrade it"
+    )

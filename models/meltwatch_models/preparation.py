@@ -52,16 +52,21 @@ class Preparation(BaseModel):
             return [(width, height)]
         return [(width << left, height << left) for left in reversed(range(self.halvings))]
 
+    def check(self, size: tuple[int, ...]) -> None:
+        """Refuse frames of a size other than the one accepted."""
+        if self.frame_size is not None and size != self.frame_size:
+            raise InputError(
+                f"the frames are {Size(*size[:2])}, but the model was trained on "
+                f"{self.frame_size}; use that size, or train a model on these frames"
+            )
+
     def apply(self, frames: Sequence[Frame]) -> Floats:
         """Prepare `frames` as one (n, height, width) array, in the frames' own units."""
         images = np.empty((len(frames), *self.input_size), np.float32)
         size, crop, steps = self.frame_size, self.crop, self._steps
         for index, frame in enumerate(frames):
-            if frame.shape != size and size is not None:
-                raise InputError(
-                    f"the frames are {Size(*frame.shape[:2])}, but the model was trained on "
-                    f"{size}; use that size, or train a model on these frames"
-                )
+            if frame.shape != size:
+                self.check(frame.shape)
             frame = frame[crop]
             for step in steps:
                 frame = cv2.resize(frame, step, interpolation=cv2.INTER_AREA)
