@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from meltwatch_models.frames import Frame
+from meltwatch_models.frames import Frame, Size
 from meltwatch_models.info import Capture
 from meltwatch_stream.simulator import toolpath
 from meltwatch_stream.simulator.chance import Dice
@@ -59,13 +59,14 @@ class SimulatedCell:
 
     def __init__(self, settings: SimSettings) -> None:
         self.settings = settings
+        self.size = Size(settings.height, settings.width)
         self.capture = Capture(simulated=True, fps=settings.fps)
         process, dice, window, sensor = np.random.default_rng(settings.seed).spawn(4)
         self._process = Process(settings, process)
         self._noise = Dice(dice, 2)
-        self._window = Window(settings.size, window)
-        self._sensor = Sensor(settings.size, sensor)
-        self._canvas = Canvas(settings.size)
+        self._window = Window(self.size, window)
+        self._sensor = Sensor(self.size, sensor)
+        self._canvas = Canvas(self.size)
         self.mm_per_px = self._canvas.mm_per_px
         self._block = lru_cache(maxsize=8)(self._work_out)
 
@@ -74,9 +75,7 @@ class SimulatedCell:
         block, at = self._block(index // BLOCK), index % BLOCK
         light = float(block.state.light[at])
         if light < DARK:
-            return self._sensor.expose(
-                np.zeros(self.settings.size, np.float32), 0, *block.noise[at]
-            )
+            return self._sensor.expose(np.zeros(self.size, np.float32), 0, *block.noise[at])
         picture = block.pictures.draw(at)
         if fouling := self.fouling(index):
             picture = self._window.pass_through(picture, fouling)

@@ -50,8 +50,8 @@ class Process:
     def __init__(self, settings: SimSettings, rng: np.random.Generator) -> None:
         self.episodes = Episodes(settings)
         self._slow = Wobble(rng, [1.5] * 4)
-        self._fast = Wobble(rng, [25] * 7)
-        self._ripples = Wobble(rng, [45] * 3 * RIPPLES)
+        self._fast = Wobble(rng, [25.0] * 7)
+        self._ripples = Wobble(rng, [45.0] * 3 * RIPPLES)
         self._per_track = Dice(rng, 4)
         self._per_spark = Dice(rng, 4)
 

@@ -4,8 +4,6 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from meltwatch_models.frames import Size
-
 Seconds = Annotated[float, Field(ge=0.01, le=2.5)]
 Severity = Annotated[float, Field(gt=0, le=1)]
 
@@ -38,7 +36,3 @@ class SimSettings(BaseModel):
         if pair[0] > pair[1]:
             raise ValueError("put the lower value first")
         return pair
-
-    @property
-    def size(self) -> Size:
-        return Size(self.height, self.width)
