@@ -16,12 +16,23 @@ def cameras(
             help="A .cti file or its folder, instead of GENICAM_GENTL64_PATH. Repeatable."
         ),
     ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A settings file, for its camera.producers.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List the GenTL producers and the cameras that each one sees."""
     from meltwatch_stream.camera import CameraSettings, list_cameras
+    from meltwatch_stream.settings import load_settings
 
-    producers = list_cameras(CameraSettings(producers=tuple(producer or ()), discovery_timeout_s=1))
+    settings = load_settings(config).camera
+    # Nothing is waiting on this search, so give slow network cameras their full second.
+    producers = list_cameras(
+        CameraSettings(
+            producers=tuple(producer or settings.producers),
+            discovery_timeout_s=max(1, settings.discovery_timeout_s),
+        )
+    )
     if as_json:
         print_json({"producers": [asdict(found) for found in producers]})
         return

@@ -49,6 +49,9 @@ class Acquisition:
         # Both hold buffers of the fixed pool, which bounds them.
         self._waiting: deque[_Arrival] = deque()
         self._lent: list[Any] = []
+        self._free = 0
+        self._ran_dry = False
+        """The newest arrival took the last free buffer, so a gap after it is our own doing."""
         self._lost: Counter[str] = Counter()
         """Since the newest arrival."""
         self._last_id: int | None = None
@@ -86,6 +89,7 @@ class Acquisition:
 
     def take(self, limit: int, timeout_s: float) -> Batch:
         deadline_us = steady_us() + timeout_s * 1e6
+        self._free = self._acquirer.num_buffers - len(self._waiting) - len(self._lent)
         while self._lent:
             self._requeue(self._lent.pop())
         self._collect()
@@ -164,7 +168,9 @@ class Acquisition:
             elapsed_s = (now_us - self._last_us) / 1e6
             gap = max(gap, missing_between(self._last_id, frame_id, elapsed_s, self._fps))
             if gap > self._bad_since_id:
-                self._lost["dropped"] += gap - self._bad_since_id
+                self._lost["overrun" if self._ran_dry else "dropped"] += gap - self._bad_since_id
+        self._free -= 1
+        self._ran_dry = self._free <= 0
 
         camera_us = reader.time_us(buffer) if reader.time_us else None
         if camera_us is not None:

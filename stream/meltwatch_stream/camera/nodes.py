@@ -26,7 +26,7 @@ class Nodes:
     def __init__(self, node_map: Any) -> None:
         self._map = node_map
         self._before: list[tuple[str, NodeValue]] = []
-        self._wanted: dict[str, tuple[str, NodeValue]] = {}
+        self._wanted: dict[tuple[str, str], NodeValue] = {}
 
     def find(self, name: str) -> Any:
         """The node, under its standard name or an older one, or None."""
@@ -66,14 +66,14 @@ class Nodes:
                 self._write(name, value)
             except genapi.GenericException as error:
                 objection = f"refused it: {reason(error)}"
-            self._wanted[name] = setting, value
+            self._wanted[setting, name] = value
         if objection:
             raise InputError(f"camera.{setting} is {_show(value)}, but this camera {objection}")
 
     def verify(self) -> list[str]:
         """Read back all that was set, since one node can change another. Returns roundings."""
         notes = []
-        for name, (setting, wanted) in self._wanted.items():
+        for (setting, name), wanted in self._wanted.items():
             found = self.read(name)
             numbers = isinstance(found, float) and isinstance(wanted, int | float)
             off = abs(found - wanted) / max(abs(found), 1) if numbers else float(found != wanted)
@@ -103,7 +103,9 @@ class Nodes:
         if name.endswith("Selector"):
             # The nodes of this family now show another entry, so they cannot be read back.
             family = name.removesuffix("Selector")
-            self._wanted = {n: w for n, w in self._wanted.items() if not n.startswith(family)}
+            self._wanted = {
+                key: wanted for key, wanted in self._wanted.items() if not key[1].startswith(family)
+            }
 
     @staticmethod
     def _run(node: Any, value: NodeValue) -> str | None:

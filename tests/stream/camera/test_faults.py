@@ -1,0 +1,141 @@
+"""A camera in trouble is a fault with a remedy, and recovers by itself."""
+
+import gc
+import time
+
+import pytest
+
+from meltwatch_models.errors import MeltwatchError
+from meltwatch_stream.camera import CameraSettings
+from meltwatch_stream.camera.library import harvesters
+from tests.stream.camera.watching import VIKY
+
+
+def test_absent_at_start(replay, watch):
+    camera = replay()
+    camera.unplug()
+    run = watch(camera.cti, gain_db=6)
+    assert "no camera was found" in run.take().fault
+    assert run.source.capture is None
+    camera.plug_in()
+    assert run.more_frames().batch.fault is None
+    assert run.source.capture.camera["Gain"] == 6
+
+
+def test_an_absent_serial_names_the_cameras_that_are_there(replay, watch):
+    fault = watch(replay().cti, serial="R9").take().fault
+    assert "camera R9 was not found (only R1 (meltwatch Replay))" in fault
+
+
+def test_in_use_by_another_program(replay, watch):
+    camera = replay()
+    camera.occupy()
+    run = watch(camera.cti)
+    assert "close any other program" in run.take().fault
+    camera.occupy(False)
+    assert run.more_frames().batch.fault is None
+
+
+@pytest.mark.parametrize("has_counter", [True, False])
+def test_unplugged_with_frames_waiting(replay, watch, has_counter):
+    camera = replay(fps=2000, has_counter=has_counter)
+    run = watch(camera.cti, gain_db=6).more_frames()
+    time.sleep(0.01)
+    run.take(limit=1)
+    camera.unplug()
+    assert "stopped answering" in run.take().fault
+    assert run.total == camera.sent
+    run.until_fault("no camera was found")
+    camera.plug_in()
+    run.more_frames().settle(camera)
+    assert camera["gain_db"] == 6
+
+
+def test_a_wrong_setting_found_late_is_a_fault(replay, watch):
+    camera = replay()
+    camera.unplug()
+    run = watch(camera.cti, gain_db=99)
+    camera.plug_in()
+    assert not run.until_fault("allows 0 to 24").seen
+
+
+def test_silence_is_reported_until_a_frame_comes(replay, watch):
+    camera = replay()
+    run = watch(camera.cti, silence_timeout_s=0.2).more_frames()
+    camera.silence()
+    run.until_fault("is silent")
+    run.until(lambda: camera["opens"] == 2 or not run.batch.fault)
+    assert "is silent" in run.take().fault
+    camera.silence(False)
+    assert run.more_frames().batch.fault is None
+    run.settle(camera)
+
+
+def test_only_incomplete_buffers(replay, watch):
+    camera = replay(fps=1000)
+    run = watch(camera.cti).more_frames()
+    camera.garble()
+    run.until_fault("only incomplete frames")
+    camera.garble(False)
+    assert run.more_frames().batch.fault is None
+    run.settle(camera)
+    assert run.lost["incomplete"] >= 3
+
+
+def test_a_slow_camera_is_not_silent(replay, watch, patient):
+    run = watch(replay(fps=0.7).cti).more_frames(1)
+    assert not run.faults
+
+
+def test_a_triggered_camera_may_wait_but_not_vanish(replay, watch, patient):
+    camera = replay()
+    run = watch(camera.cti, trigger="Line1").for_s(1.2)
+    assert (run.total, run.faults, run.source.capture.fps) == (0, set(), None)
+    camera.trigger(3)
+    assert run.more_frames(3).total == 3
+    camera.unplug()
+    run.until_fault("stopped answering")
+    camera.plug_in()
+    run.until(lambda: run.batch.fault is None)
+    assert (camera["trigger_mode"], camera["trigger_source"]) == (1, 1)
+
+
+def test_a_triggered_camera_with_a_timeout(replay, watch):
+    run = watch(replay().cti, trigger="Line0", silence_timeout_s=0.1).until_fault("is silent")
+    assert "trigger" in run.batch.fault
+
+
+def test_settings_cannot_change_while_the_camera_is_away(replay, watch):
+    camera = replay()
+    run = watch(camera.cti, gain_db=1).more_frames()
+    camera.unplug()
+    for words in "stopped answering", "cannot change":
+        with pytest.raises(MeltwatchError, match=words):
+            run.source.reconfigure(CameraSettings(producers=[camera.cti], gain_db=2))
+    camera.plug_in()
+    run.more_frames()
+    assert camera["gain_db"] == 1
+
+
+def test_reconnecting_leaves_nothing_behind(replay, watch, monkeypatch):
+    def alive():
+        gc.collect()
+        kinds = harvesters.Harvester, harvesters.ImageAcquirer
+        return sum(type(thing) in kinds for thing in gc.get_objects())
+
+    monkeypatch.setattr("meltwatch_stream.camera.source.RETRY_S", 0)
+    camera = replay()
+    run = watch(camera.cti).more_frames(1)
+    before = alive()
+    for _ in range(5):
+        camera.unplug()
+        run.until_fault("no camera was found")
+        camera.plug_in()
+        run.more_frames(1)
+    assert alive() <= before
+
+
+def test_an_independent_producer_that_stops_is_started_again(watch):
+    run = watch(VIKY, serial="0", buffer_mb=1, silence_timeout_s=0.2).more_frames(2)
+    run.source._connection._nodes.find("AcquisitionStop").execute()
+    assert run.until_fault("is silent").more_frames(2).batch.fault is None
