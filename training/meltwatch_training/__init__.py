@@ -1,1 +1,45 @@
-"""Data sets, balancers, learners and evaluation."""
+"""Data sets, balancers, learners and evaluation.
+
+`train(load_dataset("frames")).save("model.onnx")` does what `meltwatch train` does. The names are
+loaded on first use, so that the settings can be read without a learning library.
+"""
+
+from typing import TYPE_CHECKING
+
+from meltwatch_stream import lazy
+
+if TYPE_CHECKING:
+    from meltwatch_training.balancers.cada import Cada, Cluster
+    from meltwatch_training.dataset import Dataset, Example, load_dataset
+    from meltwatch_training.evaluation import Evaluation, evaluate
+    from meltwatch_training.settings import TrainSettings
+    from meltwatch_training.training import Training, train
+else:
+    __getattr__ = lazy.exports(
+        __name__,
+        {
+            "Cada": "balancers.cada",
+            "Cluster": "balancers.cada",
+            "Dataset": "dataset",
+            "Evaluation": "evaluation",
+            "Example": "dataset",
+            "TrainSettings": "settings",
+            "Training": "training",
+            "evaluate": "evaluation",
+            "load_dataset": "dataset",
+            "train": "training",
+        },
+    )
+
+__all__ = [
+    "Cada",
+    "Cluster",
+    "Dataset",
+    "Evaluation",
+    "Example",
+    "TrainSettings",
+    "Training",
+    "evaluate",
+    "load_dataset",
+    "train",
+]

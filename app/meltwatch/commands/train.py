@@ -1,0 +1,63 @@
+"""`meltwatch train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from meltwatch import terminal
+from meltwatch.commands.evaluate import GoodFlag, print_figures, print_warnings
+from meltwatch.terminal import JsonFlag, print_json, progress
+from meltwatch_training.settings import TrainSettings
+
+
+def _option(name: str, metavar: str, panel: str | None = None) -> Any:
+    """The flag for one setting, with the setting's own help and default."""
+    field = TrainSettings.model_fields[name]
+    default = "" if field.default is None else f" Default: {field.default}."
+    return typer.Option(
+        help=f"{field.description}{default}", metavar=metavar, rich_help_panel=panel
+    )
+
+
+_AIM, _AUTO, _RECIPE = "Threshold", "Limits of --model auto", "Recipe"
+
+
+def train(
+    context: typer.Context,
+    data: Annotated[list[Path], typer.Argument(help="Class folders, or folders with labels.csv.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL.onnx", help="The model file to write.")],
+    good: GoodFlag = None,
+    model: Annotated[str | None, _option("model", "NAME")] = None,
+    balance: Annotated[str | None, _option("balance", "cada|none")] = None,
+    seed: Annotated[int | None, _option("seed", "N")] = None,
+    false_alarm_rate: Annotated[float | None, _option("false_alarm_rate", "SHARE", _AIM)] = None,
+    min_recall: Annotated[float | None, _option("min_recall", "SHARE", _AIM)] = None,
+    fps: Annotated[float | None, _option("fps", "N", _AIM)] = None,
+    budget_us: Annotated[float | None, _option("budget_us", "MICROSECONDS", _AUTO)] = None,
+    time_budget_s: Annotated[float | None, _option("time_budget_s", "SECONDS", _AUTO)] = None,
+    side: Annotated[int | None, _option("side", "PIXELS", _RECIPE)] = None,
+    rotation_deg: Annotated[float | None, _option("rotation_deg", "DEGREES", _RECIPE)] = None,
+    folds: Annotated[int | None, _option("folds", "N", _RECIPE)] = None,
+    steps: Annotated[int | None, _option("steps", "N", _RECIPE)] = None,
+    embedding: Annotated[str | None, _option("embedding", "NAME", _RECIPE)] = None,
+    weights: Annotated[Path | None, _option("weights", "DIR", _RECIPE)] = None,
+    device: Annotated[str | None, _option("device", "auto|cpu|cuda", _RECIPE)] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a model on labelled frames, and write it with its card."""
+    flags = {name: context.params[name] for name in TrainSettings.model_fields}
+    settings = TrainSettings.from_flags(**flags)
+
+    import meltwatch_training
+
+    dataset = meltwatch_training.load_dataset(*data, good=good)
+    with progress() as report:
+        training = meltwatch_training.train(dataset, settings, report)
+        training.save(out)
+    if as_json:
+        print_json({"model": training.model.id} | training.card.model_dump(mode="json"))
+        return
+    terminal.out.print(f"Wrote {out}: model {training.model.id}, {training.result.recipe}.")
+    print_figures(training.card.validation)
+    print_warnings(training.card.warnings)

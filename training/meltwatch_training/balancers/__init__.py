@@ -1,0 +1,1 @@
+"""Balancers: ways to even out the classes of a training set."""

@@ -1,0 +1,45 @@
+"""From a learner's margin to a score that means something."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from meltwatch_training.arrays import Mask, Reals
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """score = sigmoid(slope · margin + offset). The slope is positive, so the order is kept."""
+
+    slope: float
+    offset: float
+
+    @classmethod
+    def to_probability(cls, margins: Reals, defect: Mask) -> Self:
+        """Platt's scaling, fitted on out-of-fold margins at the natural class mix."""
+        centre, spread = float(margins.mean()), float(margins.std()) + 1e-6
+        standard = (margins.astype(np.float64) - centre) / spread
+        # Platt's softened targets keep a handful of well separated defects from giving certainty.
+        targets = np.where(defect, 1 - 1 / (defect.sum() + 2), 1 / ((~defect).sum() + 2))
+
+        def loss(parameters: Reals) -> float:
+            logits = np.exp(parameters[0]) * standard + parameters[1]
+            misfit = np.sum(np.logaddexp(0, logits) - targets * logits)
+            return float(misfit + parameters[0] ** 2 / 2)
+
+        log_slope, offset = minimize(loss, [0, -2], bounds=[(-3, 4), (-50, 50)]).x
+        slope = float(np.exp(log_slope)) / spread
+        return cls(slope, float(offset) - slope * centre)
+
+    @classmethod
+    def to_rank(cls, margins: Reals) -> Self:
+        """The logistic curve through the quartiles of good frames: a smooth rank among them."""
+        low, middle, high = np.quantile(margins, [0.25, 0.5, 0.75])
+        slope = float(2 * np.log(3) / max(high - low, 0.1))
+        return cls(slope, -slope * float(middle))
+
+    def __call__(self, margins: Reals) -> Reals:
+        return np.asarray(expit(self.slope * margins.astype(np.float64) + self.offset))

@@ -1,0 +1,142 @@
+"""Labelled frames, read only when they are needed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import Frame, read_image
+from meltwatch_models.info import Capture
+from meltwatch_training.arrays import Ints, Mask
+from meltwatch_training.labels import list_entries
+
+GOOD_NAMES = ("ok", "good", "free", "normal")
+MAX_FRAMES = 1_000_000
+MAX_CLASSES = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One labelled frame."""
+
+    name: str
+    read: Callable[[], Frame]
+    label: str
+    group: str = ""
+    """Frames of one group (a run, a layer) never lie on both sides of a split."""
+    mistake: bool = False
+    """A model in production got it wrong. On a defect, CADA counts that as misses."""
+    representative: bool = True
+    """It was sampled without regard to its score, so it may set thresholds and rates."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Examples in capture order. `classes` names the good class, then the kinds of defect."""
+
+    examples: tuple[Example, ...]
+    classes: tuple[str, ...]
+    capture: Capture
+    unlabelled: int = 0
+    """How many frames of the source had no label and were left out."""
+
+    @classmethod
+    def of(
+        cls, examples: Sequence[Example], good: str | None = None, capture: Capture | None = None
+    ) -> Self:
+        """Gather examples. Letter case is ignored, and all names for good become one class."""
+        if len(examples) > MAX_FRAMES:
+            raise InputError(f"{len(examples):,} frames are over the limit of {MAX_FRAMES:,}")
+        found = {example.label.casefold() for example in examples}
+        good_names = (good.casefold(), *GOOD_NAMES) if good else GOOD_NAMES
+        kinds = sorted(found.difference(good_names))
+        if good and good_names[0] not in found:
+            raise InputError(f"--good is '{good}', but the classes are {_listed(sorted(found))}")
+        if len(kinds) >= MAX_CLASSES:
+            raise InputError(
+                f"{len(kinds)} kinds of defect are over the limit of {MAX_CLASSES - 1} "
+                f"({_listed(kinds)}); check that the labels are class names"
+            )
+        good_class = next((name for name in good_names if name in found), good_names[0])
+        renamed = dict.fromkeys(good_names, good_class) | {kind: kind for kind in kinds}
+        examples = [replace(each, label=renamed[each.label.casefold()]) for each in examples]
+        return cls(tuple(examples), (good_class, *kinds), capture or Capture())
+
+    @classmethod
+    def from_frames(
+        cls,
+        frames: Sequence[Frame],
+        labels: Sequence[str],
+        groups: Sequence[object] | None = None,
+        capture: Capture | None = None,
+    ) -> Self:
+        """A data set of frames that are already in memory."""
+        names = [""] * len(frames) if groups is None else [str(group) for group in groups]
+        examples = [
+            Example(f"frame {index}", partial(np.asarray, frame), str(label), group)
+            for index, (frame, label, group) in enumerate(zip(frames, labels, names, strict=True))
+        ]
+        return cls.of(examples, capture=capture)
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @property
+    def labels(self) -> Ints:
+        """Each frame's index into `classes`: 0 is good."""
+        index = {name: number for number, name in enumerate(self.classes)}
+        return np.array([index[example.label] for example in self.examples], np.int64)
+
+    @property
+    def representative(self) -> Mask:
+        return np.array([example.representative for example in self.examples], bool)
+
+    def subset(self, which: ArrayLike) -> Self:
+        """The examples that a mask or a list of indices picks, with the classes that remain."""
+        examples = tuple(self.examples[index] for index in np.arange(len(self))[np.asarray(which)])
+        kinds = sorted({example.label for example in examples} - {self.classes[0]})
+        return replace(self, examples=examples, classes=(self.classes[0], *kinds))
+
+
+def load_dataset(*folders: Path | str, good: str | None = None) -> Dataset:
+    """List the frames of one or more data folders. No image is decoded yet."""
+    examples: list[Example] = []
+    unlabelled = 0
+    for folder in map(Path, folders):
+        # Layer 3 of one build is not layer 3 of another.
+        prefix = f"{folder.as_posix()}/" if len(folders) > 1 else ""
+        entries = list_entries(folder)
+        unlabelled += sum(not entry.label for entry in entries)
+        for path, label, group in entries:
+            name = path.as_posix().removeprefix(f"{folder.as_posix()}/")
+            read = partial(read_image, path)
+            if label:
+                examples.append(Example(prefix + name, read, label, group and prefix + group))
+    capture = join_captures([Capture.beside(Path(folder)) or Capture() for folder in folders])
+    return replace(Dataset.of(examples, good, capture), unlabelled=unlabelled)
+
+
+def join_captures(captures: Sequence[Capture]) -> Capture:
+    """What holds for frames from several places. Camera settings must not contradict."""
+    camera = {node: value for capture in captures for node, value in capture.camera.items()}
+    for capture in captures:
+        for node, value in capture.camera.items():
+            if camera[node] != value:
+                raise InputError(
+                    f"the frames were taken with different camera settings ({node} is {value} "
+                    f"and {camera[node]}); train one model for each setting"
+                )
+    return Capture(
+        simulated=any(capture.simulated for capture in captures),
+        fps=max((capture.fps for capture in captures if capture.fps), default=None),
+        camera=camera,
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")

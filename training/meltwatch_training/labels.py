@@ -1,0 +1,110 @@
+"""The two ways a folder labels its frames: a `labels.csv`, or one sub-folder per class."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from natsort import natsorted, ns
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import list_images
+
+LABELS_FILE = "labels.csv"
+MAX_LABELS_BYTES = 100_000_000
+_SEPARATORS = ",;\t|"
+_HEADER_LINES = 30
+_ENOUGH_RUNS = 5
+
+
+class Entry(NamedTuple):
+    """One listed frame. `label` and `group` are empty where they are not known."""
+
+    path: Path
+    label: str
+    group: str = ""
+
+
+def list_entries(folder: Path) -> list[Entry]:
+    """The frames of a data folder, in natural order of their file names."""
+    if not folder.is_dir():
+        problem = "is not a folder" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {problem}; name a folder of class folders or with labels.csv")
+    tables = [path for path in folder.iterdir() if path.name.lower() == LABELS_FILE]
+    entries = _read_table(tables[0]) if tables else _read_class_folders(folder)
+    if not any(entry.label for entry in entries):
+        raise InputError(
+            f"{folder} holds no labelled frames; put PNG, TIFF, JPEG or BMP images into one "
+            "folder per class (such as ok/ and dripping/), or list them in a labels.csv"
+        )
+    # Frames sorted into class folders keep their numbers, so names restore the capture order.
+    return natsorted(entries, key=lambda entry: (entry.path.name, entry.path), alg=ns.IGNORECASE)
+
+
+def _read_class_folders(folder: Path) -> list[Entry]:
+    places = ((path, path.relative_to(folder).parts) for path in list_images(folder))
+    return [Entry(path, parts[0] if len(parts) > 1 else "") for path, parts in places]
+
+
+def _read_table(table: Path) -> list[Entry]:
+    rows: dict[Path, dict[str, str]] = {}
+    for line, row in _rows(table):
+        path = table.parent / row["file"].replace("\\", "/")
+        if not path.is_file():
+            raise InputError(
+                f"{table}, line {line}: there is no file '{row['file']}'; "
+                f"give paths relative to {table.parent}"
+            )
+        first = rows.setdefault(path, row)
+        if first["label"].casefold() != row["label"].casefold():
+            raise InputError(
+                f"{table}, line {line}: {row['file']} is '{row['label']}' here and "
+                f"'{first['label']}' further up; keep one of the two rows"
+            )
+    columns = _group_columns(list(rows.values()))
+    return [
+        Entry(path, row["label"], ", ".join(f"{key} {row[key]}" for key in columns if row.get(key)))
+        for path, row in rows.items()
+    ]
+
+
+def _group_columns(rows: list[dict[str, str]]) -> tuple[str, ...]:
+    """`group` if given; else whole runs, unless they are so few that layers must divide them."""
+    if any(row.get("group") for row in rows):
+        return ("group",)
+    return ("run",) if len({row.get("run") for row in rows}) >= _ENOUGH_RUNS else ("run", "layer")
+
+
+def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row that is not empty, with its line number, keyed by lower-case column name."""
+    if table.stat().st_size > MAX_LABELS_BYTES:
+        raise InputError(f"{table} is over the limit of {MAX_LABELS_BYTES // 10**6} MB; split it")
+    try:
+        text = io.StringIO(table.read_text(encoding="utf-8-sig"))
+        above, separator, columns = _find_header(text, table)
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        for cells in reader:
+            row = dict.fromkeys(columns, "") | dict(
+                zip(columns, map(str.strip, cells), strict=False)
+            )
+            if row["file"] or row["label"]:
+                yield above + reader.line_num, row
+    except UnicodeDecodeError as error:
+        raise InputError(f"{table} is not UTF-8 text; save it as 'CSV UTF-8'") from error
+    except csv.Error as error:
+        raise InputError(f"{table} is not valid CSV ({error}); check its quotes") from error
+
+
+def _find_header(text: io.StringIO, table: Path) -> tuple[int, str, list[str]]:
+    """Read past the header: its line number, its separator and its column names."""
+    for number, line in zip(range(1, _HEADER_LINES + 1), text, strict=False):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            columns = [cell.strip().casefold() for cell in cells]
+            if {"file", "label"} <= set(columns):
+                return number, separator, columns
+    raise InputError(
+        f"{table} has no header with the columns 'file' and 'label' in its first "
+        f"{_HEADER_LINES} lines; add one, such as: file,label,layer"
+    )

@@ -1,0 +1,1 @@
+"""Learners: ways to tell defects from good frames, each exportable to the model contract."""

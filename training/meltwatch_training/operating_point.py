@@ -1,0 +1,75 @@
+"""Calibration and thresholds, all from out-of-fold readings at the natural class mix."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from meltwatch_models.errors import InputError
+from meltwatch_training import thresholds
+from meltwatch_training.arrays import Ints, Reals
+from meltwatch_training.calibration import Calibration
+from meltwatch_training.evaluation import answers
+from meltwatch_training.figures import Scored
+from meltwatch_training.settings import DEFAULT_FALSE_ALARM_RATE
+from meltwatch_training.validation import OutOfFold, Validation
+
+NOVELTY_RATE = 0.005
+_CURVE_POINTS = 40
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    calibration: Calibration
+    threshold: float
+    novelty_threshold: float
+    indices: Ints
+    """The representative frames that were validated."""
+    scored: Scored
+
+    @classmethod
+    def choose(cls, validation: Validation, result: OutOfFold) -> Self:
+        dataset, settings = validation.dataset, validation.settings
+        fair = dataset.representative[result.indices]
+        indices, margin = result.indices[fair], result.margin[fair]
+        defect = validation.labels[indices] > 0
+        if len(dataset.classes) == 1:
+            calibration = Calibration.to_rank(margin)
+        else:
+            calibration = Calibration.to_probability(margin, defect)
+        score = calibration(margin)
+        if settings.min_recall is None:
+            rate = settings.false_alarm_rate or DEFAULT_FALSE_ALARM_RATE
+            threshold = thresholds.for_false_alarms(score[~defect], rate)
+        elif defect.any():
+            threshold = thresholds.for_recall(score[defect], settings.min_recall)
+        else:
+            raise InputError(
+                "--min-recall needs defect frames to validate on, in at least two groups; "
+                "add some, or use --false-alarm-rate"
+            )
+        names = np.array(dataset.classes)
+        kinds = np.array(answers(dataset.classes))[result.kind[fair]]
+        groups = validation.grouping.names[indices]
+        return cls(
+            calibration,
+            min(threshold, 1.0),
+            thresholds.for_false_alarms(result.novelty[fair][~defect], NOVELTY_RATE),
+            indices,
+            Scored(names[validation.labels[indices]], defect, groups, score, kinds),
+        )
+
+    @property
+    def good_scores(self) -> Reals:
+        return self.scored.score[~self.scored.defect]
+
+    @property
+    def false_alarm_rate(self) -> float:
+        return thresholds.expected_rate(self.good_scores, self.threshold)
+
+    def false_alarm_curve(self) -> tuple[tuple[float, float], ...]:
+        """The expected rate at other thresholds, densest among the highest scores."""
+        good = self.good_scores
+        ranks = np.geomspace(1, len(good), _CURVE_POINTS - 1).round().astype(int)
+        levels = np.unique([*np.sort(good)[-ranks], self.threshold]).tolist()
+        return tuple((level, thresholds.expected_rate(good, level)) for level in levels)

@@ -1,0 +1,105 @@
+"""Fitting recipes on a data set, and judging them on groups that they have not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltwatch_models.errors import InputError
+from meltwatch_training.arrays import Ints, Reals
+from meltwatch_training.balancers.balancer import Balancer
+from meltwatch_training.balancers.unbalanced import Unbalanced
+from meltwatch_training.dataset import Dataset
+from meltwatch_training.grouping import group_frames
+from meltwatch_training.novelty import Novelty
+from meltwatch_training.recipes import Recipe, make_balancer, make_learner
+from meltwatch_training.scorer import Readings, Scorer
+from meltwatch_training.settings import TrainSettings
+from meltwatch_training.splits import cap_classes, grouped_folds
+from meltwatch_training.survey import Survey
+
+BASE_SIDE = 64
+"""Grouping and balancing look at this size, so that they do not depend on the recipe."""
+
+MIN_GOOD = 6
+MOST_PER_FIT = 12_000
+"""A fit learns from at most this many frames, shared among the classes. All are still scored."""
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """A recipe's readings of the frames `indices`, each by a fit that had not seen its group."""
+
+    recipe: Recipe
+    indices: Ints
+    margin: Reals
+    kind: Ints
+    novelty: Reals
+    scorers: list[tuple[Ints, Scorer]]
+    """Each fold's test frames and the fit that judged them."""
+
+
+class Validation:
+    """One data set with its groups and folds. All recipes are tried on the same folds."""
+
+    def __init__(self, dataset: Dataset, survey: Survey, settings: TrainSettings) -> None:
+        self.dataset, self.survey, self.settings = dataset, survey, settings
+        self.labels = dataset.labels
+        self._mistakes = np.array([example.mistake for example in dataset.examples])
+        given = np.array([example.group for example in dataset.examples])
+        self.grouping = group_frames(survey.images[BASE_SIDE], self.labels, given, survey.digests)
+        self.splits = grouped_folds(self.labels, self.grouping.names, settings.folds, settings.seed)
+        self._balancers: dict[int | None, tuple[Ints, Balancer]] = {}
+        fair_good = dataset.representative & (self.labels == 0)
+        if sum(fair_good[split.test].sum() for split in self.splits) < MIN_GOOD:
+            raise InputError(
+                f"fewer than {MIN_GOOD} different good frames can be held out to set a threshold; "
+                "add good frames, best from several layers or runs"
+            )
+
+    def balancer(self, fold: int | None) -> tuple[Ints, Balancer]:
+        """The frames that a fold (None: the final fit) learns from, and their fitted balancer."""
+        if fold not in self._balancers:
+            pool = np.arange(len(self.labels)) if fold is None else self.splits[fold].train
+            most, seed = MOST_PER_FIT // len(self.dataset.classes), self._seed(fold)
+            drawn = pool[cap_classes(self.labels[pool], most, np.random.default_rng(seed))]
+            frames = np.union1d(drawn, pool[self._mistakes[pool]][-most:])
+            labels = self.labels[frames]
+            balancer = make_balancer(self.settings, seed) if labels.any() else Unbalanced()
+            balancer.fit(
+                self.survey.images[BASE_SIDE][frames],
+                labels,
+                groups=self.grouping.names[frames],
+                mistakes=self._mistakes[frames],
+            )
+            self._balancers[fold] = frames, balancer
+        return self._balancers[fold]
+
+    def fit(self, recipe: Recipe, fold: int | None = None) -> Scorer:
+        """Balance and fit inside one fold's training side, or on everything."""
+        frames, balancer = self.balancer(fold)
+        images, labels = self.survey.images[recipe.side], self.labels[frames]
+        learner, classes = make_learner(recipe, self.settings), len(self.dataset.classes)
+        balancer.max_angle_deg = 0 if learner.rotates else recipe.rotation_deg
+        fitted = learner.fit(*balancer.resample(images[frames], labels), classes, self._seed(fold))
+        good = np.array_split(frames[labels == 0], 1 + len(frames) // 256)
+        embeddings = [fitted.predict(images[chunk]).embedding for chunk in good if len(chunk)]
+        return Scorer(fitted, Novelty.fit(np.vstack(embeddings)), classes)
+
+    def try_recipe(self, recipe: Recipe, on_fold: Callable[[int], None]) -> OutOfFold:
+        scorers, parts = [], []
+        for fold, split in enumerate(self.splits):
+            on_fold(fold)
+            scorer = self.fit(recipe, fold)
+            scorers.append((split.test, scorer))
+            parts.append(scorer.read(self.survey.images[recipe.side], split.test))
+        indices = np.concatenate([split.test for split in self.splits])
+        order = np.argsort(indices)
+        joined = Readings(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
+        return OutOfFold(
+            recipe, indices[order], joined.margin, joined.kind, joined.novelty, scorers
+        )
+
+    def _seed(self, fold: int | None) -> int:
+        key = [self.settings.seed, 0 if fold is None else fold + 1]
+        return int(np.random.SeedSequence(key).generate_state(1)[0] >> 1)
