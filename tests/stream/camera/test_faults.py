@@ -1,6 +1,8 @@
 """A camera in trouble is a fault with a remedy, and recovers by itself."""
 
 import gc
+import subprocess
+import sys
 import time
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.camera import CameraSettings
 from meltwatch_stream.camera.library import harvesters
+from tests.producer.packing import CODES
 from tests.stream.camera.watching import VIKY
 
 
@@ -139,3 +142,35 @@ def test_an_independent_producer_that_stops_is_started_again(watch):
     run = watch(VIKY, serial="0", buffer_mb=1, silence_timeout_s=0.2).more_frames(2)
     run.source._connection._nodes.find("AcquisitionStop").execute()
     assert run.until_fault("is silent").more_frames(2).batch.fault is None
+
+
+def test_buffers_that_cannot_be_decoded(replay, watch):
+    camera = replay()
+    run = watch(camera.cti, silence_timeout_s=0.2).more_frames()
+    camera._set(pixel_format=CODES["Mono8s"])
+    run.until_fault("without a readable picture")
+    assert run.lost["unreadable"] > 0
+
+
+def test_faults_can_be_switched_under_another_process(replay):
+    code = """
+import sys
+from meltwatch_stream.camera import CameraSettings, CameraSource
+source = CameraSource(CameraSettings(producers=sys.argv[1:], silence_timeout_s=60))
+for awaited in "frames", "fault", "frames":
+    while not getattr(source.take(8, 0.1), awaited):
+        pass
+    print(awaited, flush=True)
+"""
+    camera = replay()
+    command = [sys.executable, "-c", code, camera.cti]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert child.stdout.readline() == "frames\n"
+            camera.unplug()
+            assert child.stdout.readline() == "fault\n"
+            camera.plug_in()
+            assert child.communicate(timeout=30)[0] == "frames\n"
+        finally:
+            child.kill()
+    assert child.returncode == 0

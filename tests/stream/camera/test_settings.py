@@ -158,3 +158,10 @@ def test_an_independent_producer_states_its_limits():
 def test_nonsense_is_refused_without_a_camera(wrong):
     with pytest.raises(ValidationError):
         CameraSettings(**wrong)
+
+
+def test_selectors_and_switches_of_an_independent_producer(watch):
+    with pytest.raises(InputError, match="ChunkEnable is 0, but this camera allows true or false"):
+        watch(VIKY, serial="2", nodes={"ChunkSelector": "NrBounces", "ChunkEnable": 0})
+    run = watch(VIKY, serial="2", nodes={"ChunkSelector": "NrBounces", "ChunkEnable": False})
+    assert run.source._connection._nodes.read("ChunkEnable") is False
