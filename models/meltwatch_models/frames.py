@@ -43,6 +43,14 @@ def list_images(folder: Path) -> list[Path]:
     return natsorted(found, key=lambda path: path.parts, alg=ns.IGNORECASE)
 
 
+def check_size(path: Path, height: int, width: int) -> None:
+    """Refuse an oversized picture before it is decoded."""
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"{path} is {Size(height, width)}, over the limit of {MAX_PIXELS // 10**6} megapixels"
+        )
+
+
 def read_image(path: Path) -> Frame:
     """Decode one image to grey at its full bit depth."""
     try:
@@ -53,10 +61,7 @@ def read_image(path: Path) -> Frame:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     width, height = imagesize.get(io.BytesIO(content))
-    if width * height > MAX_PIXELS:
-        raise InputError(
-            f"{path} is {Size(height, width)}, over the limit of {MAX_PIXELS // 10**6} megapixels"
-        )
+    check_size(path, height, width)
     pixels = np.frombuffer(content, np.uint8)
     image = cv2.imdecode(pixels, cv2.IMREAD_UNCHANGED) if content else None
     if image is None:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from meltwatch_models.devices import INPUT_NAME, Device, choose, cpu_session
+from meltwatch_models.devices import INPUT_NAME, Device, Runner, choose, cpu_session
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, Frame
 from meltwatch_models.info import FORMAT_VERSION, METADATA_KEY, Capture, ModelInfo, NodeValue
@@ -49,7 +49,7 @@ class Model:
             ) from error
         self.info = _read_info(session.get_modelmeta().custom_metadata_map, name)
         self._names = names = [output.name for output in session.get_outputs()]
-        self._run = lambda images, /: session.run(names, {INPUT_NAME: images})
+        self._run: Runner = lambda images, /: session.run(names, {INPUT_NAME: images})
         shape = (32, *self.info.preparation.input_size)
         sample = np.random.default_rng(0).uniform(0, self.info.peak_range[1], shape)
         self._try_out(sample.round().astype(np.float32), name)

@@ -20,7 +20,7 @@ class Region(BaseModel):
 
 
 class CameraSettings(BaseModel):
-    """Whatever is left out stays as the camera has it."""
+    """The camera. Whatever is left out stays as the camera has it."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
