@@ -1,0 +1,77 @@
+"""The embedded broker: amqtt in a child process, on loopback."""
+
+import asyncio
+import logging
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from meltwatch_models.errors import MeltwatchError
+from meltwatch_stream.ports import free_port
+
+_START_S = 30
+
+
+@contextmanager
+def embedded_broker(preferred_port: int = 1883) -> Iterator[str]:
+    """Run a broker and yield its URL. It ends with this process, however that ends."""
+    port = free_port(preferred_port)
+    command = [sys.executable, "-P", "-m", __name__, str(port)]
+    with (
+        ThreadPoolExecutor(1) as reader,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child,
+    ):
+        assert child.stdin and child.stdout  # noqa: PT018
+        try:
+            try:
+                answer = reader.submit(child.stdout.readline).result(_START_S).decode().strip()
+            except TimeoutError:
+                answer = f"no answer in {_START_S} s"
+            if answer != "ready":
+                raise MeltwatchError(
+                    f"the embedded broker did not start ({answer}); name one with --broker"
+                )
+            yield f"mqtt://127.0.0.1:{port}"
+            child.stdin.close()
+            child.wait(_START_S)
+        finally:
+            child.kill()
+
+
+async def _serve(port: int) -> None:
+    from amqtt.broker import Broker
+
+    broker = Broker(
+        {
+            "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
+            "plugins": {
+                "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}
+            },
+        }
+    )
+    try:
+        await broker.start()
+    except Exception as error:  # the parent words the message
+        print(error, flush=True)
+        return
+    print("ready", flush=True)
+    await asyncio.to_thread(sys.stdin.read)  # returns when the parent closes it, or dies
+    for _ in range(500):  # amqtt acknowledges a message before it passes it on
+        await asyncio.sleep(0.02)
+        if broker._broadcast_queue.empty():
+            break
+    await asyncio.sleep(0.1)
+
+
+if __name__ == "__main__":
+    import os
+
+    # A signal to the whole group must leave the broker up while the monitor says goodbye.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    logging.disable()
+    asyncio.new_event_loop().run_until_complete(_serve(int(sys.argv[1])))
+    os._exit(0)

@@ -1,0 +1,224 @@
+"""The monitor's connection to the broker, driven from the monitor's own thread."""
+
+import logging
+import math
+import select
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from paho.mqtt.client import MQTTMessage
+from paho.mqtt.reasoncodes import ReasonCode
+
+from meltwatch_stream.mqtt.address import BrokerAddress, topic
+from meltwatch_stream.mqtt.client import KEEPALIVE_S, CellClient, Credentials
+from meltwatch_stream.settings.schema import MqttSettings
+
+RETRY_S = 0.5
+RECEIPT_EVERY_S = 0.05
+STALLED_S = 0.5
+"""With a receipt overdue by this, flags are counted instead of piling up to arrive stale."""
+DEAD_S = 3.0
+MAX_UNCONFIRMED = 20_000
+
+log = logging.getLogger("meltwatch")
+
+
+class Inbound(NamedTuple):
+    name: str
+    payload: bytes
+    retained: bool
+
+
+class _Receipt(NamedTuple):
+    mid: int
+    asked_s: float
+    frames: int
+
+
+class Link:
+    """Never blocks, and never holds a backlog: `pump` does what the socket allows right now.
+
+    MQTT confirms nothing at QoS 0, and a frozen broker looks connected. So the link asks for
+    receipts: a broker answers an UNSUBSCRIBE only after reading all that came before it.
+    """
+
+    def __init__(
+        self,
+        address: BrokerAddress,
+        settings: MqttSettings,
+        cell: str,
+        client_id: str,
+        will: Callable[[], bytes],
+        receive: Callable[[Inbound], None],
+    ) -> None:
+        self.address = address
+        self.connections = 0
+        """How often the broker has accepted us. What was in flight is lost when this moves."""
+        self.problem: str | None = None
+        self.unpublished = 0
+        self._settings, self._client_id, self._will, self._receive = (
+            settings,
+            client_id,
+            will,
+            receive,
+        )
+        self._root = topic(settings.prefix, cell, "")
+        self._credentials = Credentials(address, settings)
+        self._dialler = ThreadPoolExecutor(1, "meltwatch-connect")
+        self._dialling: Future[CellClient] | None = None
+        self._client: CellClient | None = None
+        self._accepted = False
+        self._receipts: deque[_Receipt] = deque()
+        self._unconfirmed = self._uncovered = 0
+        self._on_delivery: dict[int, Callable[[], None]] = {}
+        self._dialled_s = self._read_s = self._asked_s = -math.inf
+
+    @property
+    def ready(self) -> bool:
+        """Whether the broker is connected and keeping up."""
+        if not self._accepted or self._unconfirmed > MAX_UNCONFIRMED:
+            return False
+        return not self._receipts or time.monotonic() - self._receipts[0].asked_s < STALLED_S
+
+    @property
+    def settled(self) -> bool:
+        """Whether the broker has confirmed all that was sent."""
+        return self._accepted and not self._unconfirmed and not self._on_delivery
+
+    def send_frames(self, payloads: Sequence[bytes]) -> None:
+        if self._client is None or not self.ready:
+            self.unpublished += len(payloads)
+            return
+        if self._settings.frame_qos:
+            for payload in payloads:
+                self._client.publish(self._root + "frame", payload, qos=1)
+        else:
+            self._client.publish_many(self._root + "frame", payloads)
+        self._unconfirmed += len(payloads)
+        self._uncovered += len(payloads)
+        self._client.loop_write()
+
+    def send(
+        self,
+        name: str,
+        payload: bytes,
+        retain: bool = False,
+        delivered: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Publish at QoS 1 on the present connection, if there is one."""
+        if self._client is not None and self._accepted:
+            sent = self._client.publish(self._root + name, payload, qos=1, retain=retain)
+            self._on_delivery[sent.mid] = delivered
+
+    def pump(self, wait_s: float = 0) -> None:
+        """Connect, read, write and keep alive. Waits up to `wait_s` for the broker to speak."""
+        client = self._client
+        if client is None:
+            self._dial(wait_s)
+            return
+        if wait_s and client.drained and (connection := client.socket()):
+            select.select([connection], [connection] if client.want_write() else [], [], wait_s)
+        now_s = time.monotonic()
+        if wait_s or now_s - self._read_s > 0.001:
+            self._read_s = now_s
+            client.loop_read()
+            while not client.drained and client.socket() and time.monotonic() < now_s + 0.002:
+                client.loop_read()
+            client.loop_misc()
+            self._watch(client, now_s)
+        if client.want_write():
+            client.loop_write()
+
+    def close(self) -> None:
+        """Disconnect cleanly, so that the last will is not sent, if all was confirmed."""
+        if self._client is not None and self.settled:
+            self._client.disconnect()
+            self._client.loop_write()
+        self._hang_up()
+        self._dialler.shutdown()
+        if self._dialling and not self._dialling.exception():
+            self._client = self._dialling.result()
+            self._hang_up()
+
+    def _watch(self, client: CellClient, now_s: float) -> None:
+        waiting_since_s = self._receipts[0].asked_s if self._receipts else now_s
+        if client.socket() is None:
+            self._fail("the connection was closed")
+        elif now_s - (waiting_since_s if self._accepted else self._dialled_s) > DEAD_S:
+            self._fail("it does not answer")
+        elif self._accepted and (
+            self._uncovered > MAX_UNCONFIRMED // 4
+            or now_s - self._asked_s > (RECEIPT_EVERY_S if self._uncovered else STALLED_S)
+        ):
+            _, mid = client.unsubscribe(self._root + "receipt")
+            self._receipts.append(_Receipt(mid or 0, now_s, self._uncovered))
+            self._asked_s, self._uncovered = now_s, 0
+
+    def _dial(self, wait_s: float) -> None:
+        if self._dialling is None and time.monotonic() - self._dialled_s > RETRY_S:
+            self._dialled_s = time.monotonic()
+            self._dialling = self._dialler.submit(self._connect, self._will())
+        if self._dialling is None or not self._dialling.done():
+            if wait_s:
+                time.sleep(wait_s)
+            return
+        dialled, self._dialling = self._dialling, None
+        self._dialled_s = time.monotonic()
+        try:
+            self._client = dialled.result()
+        except (OSError, UnicodeError) as error:
+            self._fail(getattr(error, "strerror", None) or str(error))
+
+    def _connect(self, will: bytes) -> CellClient:
+        """Runs in the dialler's thread: name look-up, TCP and TLS all block."""
+        client = self._credentials.client(self._client_id)
+        client.will_set(self._root + "status", will, qos=1, retain=True)
+        client.on_socket_register_write = lambda *_: None  # paho then writes only when told to
+        client.on_connect = self._on_connect
+        client.on_message = self._on_message
+        client.on_publish = self._on_publish
+        client.on_unsubscribe = self._on_receipt
+        client.connect(self.address.host, self.address.port, KEEPALIVE_S)
+        return client
+
+    def _fail(self, reason: str) -> None:
+        if self.problem is None:
+            log.warning("no broker at %s: %s; trying again", self.address, reason)
+            self.problem = reason
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        if self._client is not None and (connection := self._client.socket()):
+            connection.close()
+        self.unpublished += self._unconfirmed
+        self._client, self._accepted = None, False
+        self._unconfirmed = self._uncovered = 0
+        self._receipts.clear()
+        self._on_delivery.clear()
+
+    def _on_connect(self, client: Any, _: Any, flags: Any, reason: ReasonCode, *more: Any) -> None:
+        if reason.is_failure:
+            self.problem = f"it refuses us ({reason}); check mqtt.username and the password"
+            return
+        if self.problem:
+            log.info("connected to the broker at %s", self.address)
+        self._accepted, self.problem = True, None
+        self.connections += 1
+        client.subscribe([(self._root + name, 1) for name in ("context", "label", "command")])
+
+    def _on_message(self, client: Any, _: Any, message: MQTTMessage) -> None:
+        # amqtt also delivers retained messages of topics that others subscribed to.
+        if message.topic.startswith(self._root):
+            name = message.topic.removeprefix(self._root)
+            self._receive(Inbound(name, bytes(message.payload), message.retain))
+
+    def _on_publish(self, client: Any, _: Any, mid: int, *more: Any) -> None:
+        if delivered := self._on_delivery.pop(mid, None):
+            delivered()
+
+    def _on_receipt(self, client: Any, _: Any, mid: int, *more: Any) -> None:
+        if self._receipts and self._receipts[0].mid == mid:
+            self._unconfirmed -= self._receipts.popleft().frames

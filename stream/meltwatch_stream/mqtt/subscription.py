@@ -1,0 +1,101 @@
+"""Listening to cells, as `watch` and the console do."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+from paho.mqtt.client import MQTTMessage
+from paho.mqtt.reasoncodes import ReasonCode
+
+from meltwatch_models.errors import MeltwatchError
+from meltwatch_stream.mqtt.address import BrokerAddress, topic
+from meltwatch_stream.mqtt.client import CONNECT_TIMEOUT_S, KEEPALIVE_S, Credentials
+from meltwatch_stream.settings.schema import MqttSettings
+
+ALL_CELLS = "+"
+
+
+class Heard(NamedTuple):
+    cell: str
+    name: str
+    payload: bytes
+
+
+class Subscription:
+    """The messages of one cell or of all. It reconnects by itself while it is polled."""
+
+    def __init__(
+        self,
+        broker: str,
+        settings: MqttSettings,
+        cell: str = ALL_CELLS,
+        names: Sequence[str] = ("frame", "alarm", "status"),
+    ) -> None:
+        self.address = BrokerAddress.parse(broker)
+        self.problem: str | None = "it does not answer"
+        self._prefix, self._cell, self._names = settings.prefix, cell, names
+        self._heard: list[Heard] = []
+        self._dialled_s = 0.0
+        self._client = Credentials(self.address, settings).client()
+        self._client.on_connect = self._on_connect
+        self._client.on_subscribe = self._on_subscribe
+        self._client.on_message = self._on_message
+        self._client.connect_async(self.address.host, self.address.port, KEEPALIVE_S)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._client.disconnect()
+
+    def wait(self) -> None:
+        """Return once subscribed; `MeltwatchError` says why that failed."""
+        deadline_s = time.monotonic() + 2 * CONNECT_TIMEOUT_S
+        self._step(0.05)
+        while self.problem and self._client.socket() and time.monotonic() < deadline_s:
+            self._step(0.05)
+        if self.problem:
+            raise MeltwatchError(
+                f"no broker at {self.address}: {self.problem}; check --broker, or start "
+                "`meltwatch run`, which prints its broker's address"
+            )
+
+    def poll(self, duration_s: float) -> Iterator[Heard]:
+        """Yield what arrives in the next `duration_s`."""
+        deadline_s = time.monotonic() + duration_s
+        while (left_s := deadline_s - time.monotonic()) > 0:
+            self._step(left_s)
+            heard, self._heard = self._heard, []
+            yield from heard
+
+    def _step(self, wait_s: float) -> None:
+        client = self._client
+        if client.socket() is None:
+            self.problem = self.problem or "the connection was closed"
+            if time.monotonic() - self._dialled_s < 0.5:
+                time.sleep(min(wait_s, 0.1))
+                return
+            self._dialled_s = time.monotonic()
+            try:
+                client.reconnect()
+            except (OSError, UnicodeError) as error:
+                self.problem = getattr(error, "strerror", None) or str(error)
+                return
+        client.loop(wait_s)
+        while not client.drained and client.socket() and len(self._heard) < 500:
+            client.loop_read()
+
+    def _on_connect(self, client: Any, _: Any, flags: Any, reason: ReasonCode, *more: Any) -> None:
+        if reason.is_failure:
+            self.problem = f"it refuses us ({reason}); check mqtt.username and the password"
+        else:
+            client.subscribe([(topic(self._prefix, self._cell, name), 1) for name in self._names])
+
+    def _on_subscribe(self, *_: Any) -> None:
+        self.problem = None
+
+    def _on_message(self, client: Any, _: Any, message: MQTTMessage) -> None:
+        # amqtt also delivers retained messages of topics that others subscribed to.
+        prefix, cell, name = ["", "", *message.topic.rsplit("/", 2)][-3:]
+        if prefix == self._prefix and self._cell in (ALL_CELLS, cell) and name in self._names:
+            self._heard.append(Heard(cell, name, bytes(message.payload)))
