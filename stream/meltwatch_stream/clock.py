@@ -1,0 +1,48 @@
+"""Process time: what holds, windows and timeouts are measured in."""
+
+import time
+from collections.abc import Sequence
+
+from meltwatch_stream.sources.source import MAX_LAG_S
+
+_STEP_US = 500_000
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+class ProcessClock:
+    """Seconds that never step with the wall clock.
+
+    An unpaced replay of frames with a known rate runs on its frames' own time instead, so that
+    its alarms do not depend on how fast the machine is.
+    """
+
+    def __init__(self, replayed_fps: float | None = None) -> None:
+        self._fps = replayed_fps
+        self._last_s = 0.0
+        self._offset_us = self._read_offset_us()
+
+    def frame_times(self, first_seq: int, t_us: Sequence[int]) -> list[float]:
+        if self._fps:
+            at_s = [seq / self._fps for seq in range(first_seq, first_seq + len(t_us))]
+        else:
+            age_s = min(max(0.0, (now_us() - t_us[-1]) / 1e6), 2 * MAX_LAG_S)
+            zero_s = time.monotonic() - age_s - t_us[-1] / 1e6
+            at_s = [zero_s + each / 1e6 for each in t_us]
+        self._last_s = at_s[-1]
+        return at_s
+
+    def now_s(self) -> float:
+        return self._last_s if self._fps else time.monotonic()
+
+    def wall_step_us(self) -> int:
+        """How far the wall clock was set since the last call, or 0."""
+        before_us, self._offset_us = self._offset_us, self._read_offset_us()
+        step_us = self._offset_us - before_us
+        return step_us if abs(step_us) > _STEP_US else 0
+
+    @staticmethod
+    def _read_offset_us() -> int:
+        return now_us() - time.monotonic_ns() // 1000

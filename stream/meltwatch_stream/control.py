@@ -1,0 +1,141 @@
+"""Changing what a cell does: from the command line, the console, MQTT or Python."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from meltwatch_models.errors import InputError, MeltwatchError
+from meltwatch_stream import labelling
+from meltwatch_stream.camera.settings import Region
+from meltwatch_stream.labelling import Labelled
+from meltwatch_stream.store import alarms, jobs, labels, log, recipes
+from meltwatch_stream.store.folder import DataFolder, Db, get_state
+from meltwatch_stream.store.labels import Label
+
+_FOLLOW_S = 30
+
+
+class Control:
+    """Each change goes to the data folder and its log, so it needs no broker and no monitor.
+
+    Where a monitor is running, a method returns once the monitor has made the change, and raises
+    `MeltwatchError` if the monitor refused it. Methods return what was done, in words.
+    """
+
+    def __init__(
+        self,
+        folder: DataFolder,
+        actor: log.Actor | None = None,
+        pause: Callable[[], None] = lambda: time.sleep(0.02),
+    ) -> None:
+        self._folder, self._actor, self._pause = folder, actor or log.Actor.local(), pause
+
+    def acknowledge(self, alarm: str) -> str:
+        """Acknowledge one alarm by its id, or `all`."""
+        return self._change(partial(alarms.acknowledge, alarm_id=alarm))
+
+    def start_job(self, name: str) -> str:
+        return self._change(partial(jobs.switch, job=name))
+
+    def end_job(self) -> str:
+        return self._change(partial(jobs.switch, job=None))
+
+    def select_recipe(self, recipe: str) -> str:
+        return self._change(partial(recipes.select, recipe=recipe))
+
+    def set_threshold(self, threshold: float | None, recipe: str | None = None) -> str:
+        """None returns to the model's own."""
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"the threshold is {threshold}, but must lie between 0 and 1")
+        return self._adjust(recipe, threshold=threshold)
+
+    def set_scale(self, mm_per_px: float | None, recipe: str | None = None) -> str:
+        if mm_per_px is not None and not 0 < mm_per_px < 1000:
+            raise InputError(f"the scale is {mm_per_px}, but must lie between 0 and 1000 mm")
+        return self._adjust(recipe, mm_per_px=mm_per_px)
+
+    def set_region(
+        self, region: Region | None, drop_model: bool = False, recipe: str | None = None
+    ) -> str:
+        """Read another part of the sensor; None is all of it.
+
+        A model fits one frame size, so another size is refused, unless `drop_model` sets the
+        model aside until one has been trained on the new frames.
+        """
+        values: dict[str, Any] = {"region": region and region.model_dump()}
+
+        def change(db: Db, actor: log.Actor) -> str:
+            if drop_model:
+                name, current = recipes.choice(db, recipe)
+                recipes.store(db, name, current.with_model(None))
+                values.update(model=None, shadow=None)
+            return recipes.adjust(db, actor, recipe, **values)
+
+        return self._change(change)
+
+    def shadow(self, model: str | None, recipe: str | None = None) -> str:
+        """Score a registered model beside the active one, without publishing; None stops."""
+        if model is not None:
+            self._folder.registry.load(model)
+        return self._adjust(recipe, shadow=model)
+
+    def promote(self, model: str, now: bool = False, recipe: str | None = None) -> str:
+        """Make a registered model active: when the open job has ended, unless `now`."""
+        self._folder.registry.load(model)
+
+        def change(db: Db, actor: log.Actor) -> str:
+            wait = not now and jobs.open_job(db) is not None
+            return recipes.promote(db, actor, model, wait, recipe)
+
+        return self._change(change)
+
+    def roll_back(self, recipe: str | None = None) -> str:
+        return self._change(partial(recipes.roll_back, recipe=recipe))
+
+    def label(self, run: str, first_seq: int, last_seq: int, label: str) -> Labelled:
+        """Say what a range of frames really was. Pixels still in the monitor's memory are kept."""
+        return self._label(Label(run, first_seq, last_seq, label), "")
+
+    def label_alarm(self, alarm: str, label: str) -> Labelled:
+        with self._folder.reading() as db:
+            frames = labelling.of_alarm(db, alarm, label)
+        return self._label(frames, f" (alarm {alarm})")
+
+    def undo_label(self, number: int) -> str:
+        """Take back a label, or a whole import, by the number of its label set."""
+        return self._change(partial(labels.undo, number=number))
+
+    def _label(self, label: Label, remark: str) -> Labelled:
+        name = labels.class_name(label.label)
+        if self._folder.is_monitored:
+            # The newest frames and verdicts are still in the monitor's memory.
+            self._change(partial(labelling.ask_for_frames, label=label))
+
+        note = f"frames {label.first_seq} to {label.last_seq} of run {label.run}{remark} are {name}"
+        with self._folder.writing() as db:
+            labelling.check_range(db, label)
+            number = labels.add(db, self._actor, "person", note, [label])
+        with self._folder.reading() as db:
+            return labelling.outcome(db, number)
+
+    def _adjust(self, recipe: str | None, **values: Any) -> str:
+        return self._change(partial(recipes.adjust, recipe=recipe, **values))
+
+    def _change(self, change: Callable[[Db, log.Actor], str]) -> str:
+        with self._folder.writing() as db:
+            done, number = change(db, self._actor), log.last_number(db)
+        deadline_s = time.monotonic() + _FOLLOW_S
+        while self._folder.is_monitored:
+            self._pause()
+            with self._folder.reading() as db:
+                if get_state(db, "followed", 0) >= number:
+                    for entry in log.after(db, number):
+                        if entry.action == "refuse":
+                            raise MeltwatchError(entry.detail)
+                    break
+            if time.monotonic() > deadline_s:
+                raise MeltwatchError(
+                    f"it is stored, but the monitor has not followed in {_FOLLOW_S} s"
+                )
+        return done

@@ -1,0 +1,84 @@
+"""Labelling a frame, a range or an alarm, and telling what that achieved."""
+
+from dataclasses import dataclass
+
+from meltwatch_models.errors import InputError
+from meltwatch_stream.store import alarms, labels, log, verdicts
+from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.labels import GOOD, Label
+
+KEEP_FRAMES = "keep frames"
+MAX_RANGE = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    number: int
+    """The label set, for undoing it."""
+    label: str
+    frames: int
+    with_pixels: int
+    misclassified: int
+    """The frames whose logged verdict disagrees with the label."""
+
+    def __str__(self) -> str:
+        text = (
+            f"label set {self.number}: {self.frames} frame{'' if self.frames == 1 else 's'} "
+            f"labelled {self.label}, {self.misclassified} of them misclassified"
+        )
+        if self.with_pixels == 0:
+            return f"{text}; their pixels are gone, so the label is on record but cannot train"
+        if self.with_pixels < self.frames:
+            return (
+                f"{text}; the pixels of {self.with_pixels} are kept for training, the rest are gone"
+            )
+        return f"{text}; the pixels are kept for training"
+
+
+def of_alarm(db: Db, alarm_id: str, label: str) -> Label:
+    """A label for an alarm's frames; of an active alarm, for those that raised it."""
+    alarm = alarms.get(db, alarm_id)
+    if alarm.kind in ("camera", "blind", "loss"):
+        raise InputError(f"{alarm_id} is a {alarm.kind} alarm, which has no frames to label")
+    return Label(alarm.run, alarm.first_seq, alarm.last_seq, label)
+
+
+def ask_for_frames(db: Db, actor: log.Actor, label: Label) -> str:
+    """Have a running monitor write what it still holds of these frames."""
+    span = f"{label.first_seq}:{label.last_seq}:{label.run}"
+    return log.append(db, actor, KEEP_FRAMES, span, "asked the monitor to keep frames for a label")
+
+
+def asked_frames(entry: log.Entry, run: str) -> range | None:
+    """The frames of `run` that a log entry asks for, if it does."""
+    if entry.action != KEEP_FRAMES or entry.subject is None:
+        return None
+    first, last, of_run = entry.subject.split(":", 2)
+    return range(int(first), int(last) + 1) if of_run == run else None
+
+
+def check_range(db: Db, label: Label) -> None:
+    """Refuse frames that the run never had."""
+    run, first, last = label.run, label.first_seq, label.last_seq
+    if db.execute("SELECT 1 FROM runs WHERE id = ?", (run,)).fetchone() is None:
+        raise InputError(f"this data folder has no run {run!r}; use the `run` of a frame message")
+    if not 0 <= first <= last < first + MAX_RANGE:
+        raise InputError(
+            f"frames {first} to {last} are no range; give the first, then the last, "
+            f"at most {MAX_RANGE} apart"
+        )
+    if last > (logged := verdicts.last_seq(db, run) or 0):
+        raise InputError(f"run {run} has frames up to {logged}, not {last}")
+
+
+def outcome(db: Db, number: int) -> Labelled:
+    (label,) = labels.of_set(db, number)
+    wrong = "defect" if label.label == GOOD else "ok"
+    frames = misclassified = 0
+    for message in verdicts.read(db, *label[:3]):
+        frames += 1
+        misclassified += message.verdict == wrong
+    with_pixels = db.execute(
+        "SELECT count(*) FROM frames WHERE run = ? AND seq BETWEEN ? AND ?", label[:3]
+    ).fetchone()[0]
+    return Labelled(number, label.label, max(frames, with_pixels), with_pixels, misclassified)

@@ -1,0 +1,1 @@
+"""The data folder: all the state of one cell."""

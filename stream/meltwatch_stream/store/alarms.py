@@ -1,0 +1,74 @@
+"""Stored alarms, and the revisions that the broker has yet to confirm."""
+
+import msgspec
+
+from meltwatch_models.errors import InputError
+from meltwatch_stream.messages import Alarm
+from meltwatch_stream.store import log
+from meltwatch_stream.store.folder import Db
+
+_decode = msgspec.json.Decoder(Alarm).decode
+
+
+def save(db: Db, alarm: Alarm) -> None:
+    message = msgspec.json.encode(alarm).decode()
+    job = alarm.context.job if alarm.context else None
+    db.execute(
+        """INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?)
+           ON CONFLICT DO UPDATE SET active = excluded.active, message = excluded.message""",
+        (
+            alarm.id,
+            job,
+            alarm.raised_us,
+            alarm.cleared_us is None,
+            alarm.acknowledged_us is not None,
+            message,
+        ),
+    )
+    db.execute("REPLACE INTO outbox VALUES (NULL, ?, ?, ?)", (alarm.id, alarm.revision, message))
+
+
+def mark_delivered(db: Db, alarm: Alarm) -> None:
+    db.execute("DELETE FROM outbox WHERE alarm = ? AND revision = ?", (alarm.id, alarm.revision))
+
+
+def undelivered(db: Db) -> list[Alarm]:
+    return [_decode(row[0]) for row in db.execute("SELECT message FROM outbox ORDER BY n")]
+
+
+def get(db: Db, alarm_id: str) -> Alarm:
+    row = db.execute("SELECT message FROM alarms WHERE id = ?", (alarm_id,)).fetchone()
+    if row is None:
+        raise InputError(f"there is no alarm {alarm_id!r}; use the `id` of an alarm message")
+    return _decode(row[0])
+
+
+def active(db: Db) -> list[Alarm]:
+    rows = db.execute("SELECT message FROM alarms WHERE active ORDER BY raised_us")
+    return [_decode(row[0]) for row in rows]
+
+
+def unacknowledged(db: Db) -> list[str]:
+    rows = db.execute("SELECT id FROM alarms WHERE NOT acknowledged ORDER BY raised_us")
+    return [row[0] for row in rows]
+
+
+def newest(db: Db, limit: int, job: str | None = None) -> list[Alarm]:
+    where = "" if job is None else "WHERE job = :job"
+    rows = db.execute(
+        f"SELECT message FROM alarms {where} ORDER BY raised_us DESC LIMIT :limit",
+        {"job": job, "limit": limit},
+    )
+    return [_decode(row[0]) for row in rows]
+
+
+def acknowledge(db: Db, actor: log.Actor, alarm_id: str) -> str:
+    """Acknowledge one alarm or `all`. The monitor publishes it, now or when it next starts."""
+    ids = unacknowledged(db) if alarm_id == "all" else [get(db, alarm_id).id]
+    done = 0
+    for each in ids:
+        update = "UPDATE alarms SET acknowledged = 1 WHERE id = ? AND NOT acknowledged"
+        if db.execute(update, (each,)).rowcount:
+            log.append(db, actor, "acknowledge", each, f"acknowledged alarm {each}")
+            done += 1
+    return f"acknowledged {done} alarm{'' if done == 1 else 's'}"

@@ -1,0 +1,106 @@
+"""Labels: what people and inspections say that frames were. A verdict is never a label."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, TypeAlias
+
+from meltwatch_models.errors import InputError
+from meltwatch_stream.clock import now_us
+from meltwatch_stream.store import log
+from meltwatch_stream.store.folder import Db
+
+GOOD = "ok"
+GOOD_NAMES = frozenset({"ok", "good", "free", "normal"})
+MAX_LABEL = 64
+
+Origin: TypeAlias = Literal["person", "inspection", "reference job"]
+
+
+class Label(NamedTuple):
+    run: str
+    first_seq: int
+    last_seq: int
+    label: str
+    somewhere: bool = False
+    """The defect lies somewhere in the range, not in every frame of it."""
+
+
+def class_name(text: str) -> str:
+    """One spelling for each class: lower case, and `ok` for every name of the good one."""
+    name = " ".join(text.split()).lower()
+    if not name or len(name) > MAX_LABEL or not name.isprintable() or name in ("idle", "unknown"):
+        raise InputError(
+            f"{text[:MAX_LABEL]!r} is no label; use ok, or a kind of defect in up to "
+            f"{MAX_LABEL} characters"
+        )
+    return GOOD if name in GOOD_NAMES else name
+
+
+def add(db: Db, actor: log.Actor, origin: Origin, note: str, labels: Iterable[Label]) -> int:
+    """Store labels as one set, and return its number, by which it can be undone."""
+    number = db.execute(
+        "INSERT INTO label_sets VALUES (NULL, ?, ?, ?, ?, ?, NULL)",
+        (now_us(), *actor, origin, note),
+    ).lastrowid
+    assert number is not None
+    db.executemany(
+        "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        ((number, *each._replace(label=class_name(each.label))) for each in labels),
+    )
+    _refresh_set(db, number)
+    log.append(db, actor, "label", str(number), f"label set {number}: {note}")
+    return number
+
+
+def undo(db: Db, actor: log.Actor, number: int) -> str:
+    """Take a set back. Its frames return to the labels that they had; the history stays."""
+    row = db.execute("SELECT note, undone_us FROM label_sets WHERE id = ?", (number,)).fetchone()
+    if row is None:
+        raise InputError(f"there is no label set {number}; `meltwatch label history` lists them")
+    if row["undone_us"] is not None:
+        return f"label set {number} was already undone"
+    db.execute("UPDATE label_sets SET undone_us = ? WHERE id = ?", (now_us(), number))
+    _refresh_set(db, number)
+    return log.append(
+        db, actor, "undo label", str(number), f"undid label set {number}: {row['note']}"
+    )
+
+
+def of_set(db: Db, number: int) -> list[Label]:
+    rows = db.execute(
+        "SELECT run, first_seq, last_seq, label, somewhere FROM labels WHERE label_set = ?",
+        (number,),
+    )
+    return [
+        Label(run, first, last, label, bool(somewhere))
+        for run, first, last, label, somewhere in rows
+    ]
+
+
+def refresh(db: Db, run: str, first_seq: int, last_seq: int) -> None:
+    """Give each kept frame of a range the label in force.
+
+    That is the latest that stands, except that calling a whole job good overrides no finding.
+    """
+    span = {"run": run, "first": first_seq, "last": last_seq}
+    within = "run = :run AND seq BETWEEN :first AND :last"
+    db.execute(f"UPDATE frames SET label_id = NULL WHERE {within} AND label_id IS NOT NULL", span)
+    standing = db.execute(
+        """SELECT labels.id, max(first_seq, :first), min(last_seq, :last)
+           FROM labels JOIN label_sets ON label_sets.id = label_set
+           WHERE run = :run AND last_seq >= :first AND first_seq <= :last AND undone_us IS NULL
+           ORDER BY origin != 'reference job', labels.id""",
+        span,
+    ).fetchall()
+    db.executemany(
+        f"UPDATE frames SET label_id = :id WHERE {within}",
+        ({"id": each, "run": run, "first": first, "last": last} for each, first, last in standing),
+    )
+
+
+def _refresh_set(db: Db, number: int) -> None:
+    spans = db.execute(
+        "SELECT run, min(first_seq), max(last_seq) FROM labels WHERE label_set = ? GROUP BY run",
+        (number,),
+    )
+    for span in spans.fetchall():
+        refresh(db, *span)

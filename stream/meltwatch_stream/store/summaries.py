@@ -1,0 +1,85 @@
+"""Totals by stretch, layer and score, kept up as verdicts are logged so that queries are quick."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from meltwatch_stream.messages import Context, FrameMessage
+from meltwatch_stream.store.folder import Db
+
+SCORE_BINS = 200
+STRETCH_MM = 1.0
+_NOWHERE = Context(stale=True)
+
+
+class Place(NamedTuple):
+    job: str | None
+    layer: int | None
+    track: int | None
+    x_mm: float | None
+    y_mm: float | None
+    z_mm: float | None
+
+
+def place_of(context: Context | None) -> Place:
+    """Where a frame was taken. A stale position would put it in the wrong spot, so it has none."""
+    known = context or _NOWHERE
+    if known.stale:
+        return Place(known.job, known.layer, known.track, None, None, None)
+    return Place(known.job, known.layer, known.track, known.x_mm, known.y_mm, known.z_mm)
+
+
+def add(db: Db, messages: Sequence[FrameMessage], after_seq: int) -> None:
+    """Count consecutive verdicts in. Any `seq` since `after_seq` that they lack was lost."""
+    scores: Counter[tuple[str | None, str | None, int]] = Counter()
+    for frames in _stretches(messages):
+        first, last = frames[0], frames[-1]
+        place = place_of(first.context)
+        verdicts = Counter(map(attrgetter("verdict"), frames))
+        lost, after_seq = last.seq - after_seq - len(frames), last.seq
+        counts = (*(verdicts[name] for name in ("ok", "defect", "idle", "unknown")), lost)
+        scored = np.array([frame.score for frame in frames if frame.score is not None])
+        pools = [frame.pool for frame in frames if frame.pool is not None]
+        widths = np.array([pool.width for pool in pools])
+        db.execute(
+            f"INSERT INTO stretches VALUES ({', '.join('?' * 18)})",
+            (first.run, first.seq, last.seq, first.t_us, last.t_us, *place, first.settings, *counts,
+             float(scored.max()) if len(scored) else None),
+        )  # fmt: skip
+        db.execute(
+            f"""INSERT INTO layers VALUES ({", ".join("?" * 13)}) ON CONFLICT DO UPDATE SET
+                last_us = excluded.last_us, ok = ok + excluded.ok,
+                defect = defect + excluded.defect,
+                idle = idle + excluded.idle, unknown = unknown + excluded.unknown,
+                lost = lost + excluded.lost, widths = widths + excluded.widths,
+                width_sum = width_sum + excluded.width_sum,
+                width_square_sum = width_square_sum + excluded.width_square_sum""",
+            (place.job, place.layer, pools[0].unit if pools else None, first.t_us, last.t_us,
+             *counts, len(widths), float(widths.sum()), float(np.square(widths).sum())),
+        )  # fmt: skip
+        bins = np.bincount((scored * SCORE_BINS).astype(int).clip(0, SCORE_BINS - 1))
+        for number in np.flatnonzero(bins).tolist():
+            scores[place.job, first.model, number] += int(bins[number])
+    db.executemany(
+        """INSERT INTO scores VALUES (?, ?, ?, ?)
+           ON CONFLICT DO UPDATE SET frames = frames + excluded.frames""",
+        [(*key, frames) for key, frames in scores.items()],
+    )
+
+
+def _stretches(messages: Sequence[FrameMessage]) -> Iterator[list[FrameMessage]]:
+    # Many frames share one context, so it is looked at once for all of them.
+    alike = groupby(messages, attrgetter("context", "settings"))
+    keyed = ((_cell(context), settings, list(frames)) for (context, settings), frames in alike)
+    for _, parts in groupby(keyed, itemgetter(0, 1)):
+        yield list(chain.from_iterable(part[2] for part in parts))
+
+
+def _cell(context: Context | None) -> tuple[object, ...]:
+    place = place_of(context)
+    return *place[:3], *(None if mm is None else math.floor(mm / STRETCH_MM) for mm in place[3:])

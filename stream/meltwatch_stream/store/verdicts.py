@@ -1,0 +1,42 @@
+"""Every frame's verdict, as the `frame` message that was published for it."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import zstandard
+
+from meltwatch_stream.messages import FrameMessage
+from meltwatch_stream.store.folder import Db
+
+_decode_lines = msgspec.json.Decoder(FrameMessage).decode_lines
+
+
+def append(db: Db, first: FrameMessage, last_seq: int, payloads: Sequence[bytes]) -> None:
+    """Add one segment, whose frames all belong to `first`'s job."""
+    lines = zstandard.compress(b"\n".join(payloads), 1)
+    job = first.context.job if first.context else None
+    db.execute(
+        "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?)", (first.run, first.seq, last_seq, job, lines)
+    )
+
+
+def read(db: Db, run: str, first_seq: int, last_seq: int) -> Iterator[FrameMessage]:
+    """The logged verdicts of a range of frames, in order, one segment in memory at a time."""
+    segments = db.execute(
+        "SELECT first_seq, lines FROM verdicts WHERE run = ? AND last_seq >= ? ORDER BY last_seq",
+        (run, first_seq),
+    )
+    for start, lines in segments:
+        if start > last_seq:
+            return
+        for message in _decode_lines(zstandard.decompress(lines)):
+            if first_seq <= message.seq <= last_seq:
+                yield message
+
+
+def last_seq(db: Db, run: str) -> int | None:
+    """The last frame of a run that has been logged."""
+    found: int | None = db.execute(
+        "SELECT max(last_seq) FROM verdicts WHERE run = ?", (run,)
+    ).fetchone()[0]
+    return found
