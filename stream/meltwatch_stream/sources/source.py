@@ -6,6 +6,7 @@ from typing import Protocol
 
 from meltwatch_models.frames import Frame
 from meltwatch_models.info import Capture
+from meltwatch_stream.camera.settings import CameraSettings
 
 MAX_LAG_S = 0.25
 """A live source drops, as `overrun`, the frames that have waited longer than this."""
@@ -43,6 +44,9 @@ class Source(Protocol):
 
     def take(self, limit: int, timeout_s: float) -> Batch:
         """Up to `limit` waiting frames. Waits at most `timeout_s` for the first, never for more."""
+
+    def reconfigure(self, settings: CameraSettings) -> None:
+        """Take frames with other camera settings; on an error the old ones stay in force."""
 
     def close(self) -> None:
         """Release the camera or file."""

@@ -1,0 +1,1 @@
+"""From verdicts and faults to alarms."""

@@ -1,0 +1,132 @@
+"""The alarms about the monitor's own sight: camera, picture, model, losses and drift."""
+
+import logging
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from meltwatch_stream.alarms.book import AlarmBook
+from meltwatch_stream.clock import now_us
+from meltwatch_stream.judging.verdicts import Verdicts
+from meltwatch_stream.messages import AlarmKind, Context
+from meltwatch_stream.settings import Settings
+from meltwatch_stream.sources.source import Batch
+
+FAULT_KINDS: tuple[AlarmKind, ...] = ("camera", "picture", "model", "blind")
+"""While one of these holds, the process is not being monitored."""
+
+_HOLD_S: dict[AlarmKind, float] = {"picture": 0.5, "model": 0.5}
+_UNSEEN_LASER_S = 1.5
+_LOSS_SHARE = 0.01
+_LOSS_CLEAR_S = 5.0
+log = logging.getLogger("meltwatch")
+
+
+class _Holding(NamedTuple):
+    since_s: float
+    first_seq: int
+    first_us: int
+
+
+class Conditions:
+    """A condition raises its alarm once it has held a moment, and clears it after a calm."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        book: AlarmBook,
+        clip: Callable[[float, float], None],
+        now_s: float,
+    ) -> None:
+        self.faults: dict[AlarmKind, str] = {}
+        self.lit_s = -math.inf
+        self._book, self._clip = book, clip
+        self._clear_s, self._max_idle_s = settings.alarms.clear_s, settings.laser.max_idle_s
+        self._camera: str | None = None
+        self._frame: tuple[AlarmKind, str] | None = None
+        self._frame_s = self._no_job_s = self._no_laser_s = now_s
+        self._loss: str | None = None
+        self._holding: dict[AlarmKind, _Holding] = {}
+        self._last: dict[AlarmKind, tuple[float, dict[str, Any]]] = {}
+
+    def observe(self, batch: Batch, verdicts: Verdicts) -> None:
+        self._camera = batch.fault
+        if verdicts.messages:
+            self._frame, self._frame_s = verdicts.problem, verdicts.at_s[-1]
+            if verdicts.problem is None:
+                self._holding.pop("picture", None)
+                self._holding.pop("model", None)
+            if any(frame.verdict != "idle" for frame in verdicts.messages):
+                self.lit_s = self._frame_s
+
+    def observe_losses(self, seen: int, lost: int) -> None:
+        """Take the counts of the last second."""
+        self._loss = None
+        if lost > _LOSS_SHARE * seen:
+            self._loss = (
+                f"{lost} of {seen} frames went unjudged in a second; see status.frames.lost "
+                "for the cause, and `meltwatch doctor` for the rate that this machine holds"
+            )
+
+    def review(
+        self, now_s: float, seq: int, context: Context | None, fps: float | None, drift: str | None
+    ) -> None:
+        texts: dict[AlarmKind, str | None] = {
+            "camera": self._camera,
+            "picture": None,
+            "model": None,
+            "blind": self._blind(now_s, context, fps),
+            "loss": self._loss,
+            "drift": drift,
+        }
+        if self._frame and not self._camera:
+            texts[self._frame[0]] = self._frame[1]
+        for kind, text in texts.items():
+            if text is None:
+                self._calm(kind, now_s)
+            else:
+                self._hold(kind, text, now_s, seq, context)
+
+    def close(self) -> None:
+        for kind in list(self._last):
+            self._calm(kind, math.inf)
+
+    def _blind(self, now_s: float, context: Context | None, fps: float | None) -> str | None:
+        if context is None or context.job is None:
+            self._no_job_s = now_s
+        if context is None or context.stale or not context.laser_on:
+            self._no_laser_s = now_s
+        if self._camera:
+            return None
+        if now_s - max(self._frame_s, self._no_laser_s) > max(_UNSEEN_LASER_S, 3 / (fps or 10)):
+            return "the laser is on, but the camera sends no frames; check its trigger"
+        if now_s - max(self.lit_s, self._no_job_s) > self._max_idle_s:
+            return (
+                f"a job is open, but no pool was seen for {self._max_idle_s:g} s; check for a "
+                "blocked window, or end the job"
+            )
+        return None
+
+    def _hold(
+        self, kind: AlarmKind, text: str, now_s: float, seq: int, context: Context | None
+    ) -> None:
+        holding = self._holding.setdefault(kind, _Holding(now_s, seq, now_us()))
+        if now_s - holding.since_s < _HOLD_S.get(kind, 0):
+            return
+        facts = {"last_seq": seq, "last_us": now_us(), "hint": text}
+        self._last[kind] = now_s, facts
+        if kind in FAULT_KINDS:
+            self.faults[kind] = text
+        if kind not in self._book.active:
+            log.warning("%s", text)
+            if kind != "loss":  # an overloaded monitor needs no more work
+                self._clip(holding.since_s, holding.since_s)
+            first = {"first_seq": holding.first_seq, "first_us": holding.first_us}
+            self._book.raise_alarm(kind, context=context, **first, **facts)
+
+    def _calm(self, kind: AlarmKind, now_s: float) -> None:
+        self._holding.pop(kind, None)
+        self.faults.pop(kind, None)
+        calm_s = max(self._clear_s, _LOSS_CLEAR_S) if kind == "loss" else self._clear_s
+        if kind in self._last and now_s - self._last[kind][0] > calm_s:
+            self._book.clear(kind, **self._last.pop(kind)[1])

@@ -1,0 +1,86 @@
+"""One alarm per episode of flagged frames."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any
+
+from meltwatch_stream.alarms.book import AlarmBook
+from meltwatch_stream.messages import AlarmKind, AlarmRule, FrameMessage
+
+
+class Episodes:
+    """Raises when the rule's flags fall within its window; half as many keep the alarm up.
+
+    Stray flags alone do not, or a fast camera's alarm would never clear.
+    """
+
+    def __init__(
+        self,
+        kind: AlarmKind,
+        book: AlarmBook,
+        clear_s: float,
+        hint: Callable[[FrameMessage, str | None], str],
+        clip: Callable[[float, float], None],
+    ) -> None:
+        self._kind, self._book, self._clear_s, self._hint = kind, book, clear_s, hint
+        self._clip, self._first_s = clip, 0.0
+        self._recent: deque[tuple[float, FrameMessage]] = deque(maxlen=1)
+        self._flags, self._window_s = 1, 0.0
+        self._held_s: float | None = None
+        self._classes: Counter[str | None] = Counter()
+        self._peak: float | None = None
+
+    def use(self, rule: AlarmRule) -> None:
+        self._flags, self._window_s = rule.flags, rule.window_s
+        self._recent = deque(self._recent, maxlen=rule.flags)
+
+    def flag(self, at_s: float, frame: FrameMessage) -> None:
+        self._expire(at_s)
+        recent = self._recent
+        recent.append((at_s, frame))
+        needed = self._flags if self._held_s is None else (self._flags + 1) // 2
+        if len(recent) < needed or at_s - recent[-needed][0] >= self._window_s:
+            return
+        if self._held_s is not None:
+            self._extend(at_s, frame)
+            return
+        self._classes, self._peak = Counter(), None
+        for flagged in recent:
+            self._extend(*flagged)
+        self._first_s, first = recent[0]
+        self._book.raise_alarm(
+            self._kind,
+            first_seq=first.seq,
+            first_us=first.t_us,
+            model=first.model,
+            context=first.context,
+            **self._so_far(),
+        )
+
+    def review(self, now_s: float) -> None:
+        if self._held_s is not None:
+            self._clip(self._first_s, self._held_s)
+        self._expire(now_s)
+
+    def _expire(self, now_s: float) -> None:
+        if self._held_s is not None and now_s - self._held_s > self._clear_s:
+            self._clip(self._first_s, self._held_s)
+            self._held_s = None
+            self._book.clear(self._kind, **self._so_far())
+
+    def _extend(self, at_s: float, frame: FrameMessage) -> None:
+        self._held_s, self._last = at_s, frame
+        if self._kind == "defect":
+            self._classes[frame.kind] += 1
+        if frame.score is not None and frame.score > (self._peak or -1):
+            self._peak = frame.score
+
+    def _so_far(self) -> dict[str, Any]:
+        defect_class = self._classes.most_common(1)[0][0] if self._classes else None
+        return {
+            "last_seq": self._last.seq,
+            "last_us": self._last.t_us,
+            "peak_score": self._peak,
+            "defect_class": defect_class,
+            "hint": self._hint(self._last, defect_class),
+        }

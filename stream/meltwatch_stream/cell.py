@@ -1,0 +1,167 @@
+"""The parts of a running monitor, and the changes that may be made to them between batches."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from meltwatch_models.info import Capture
+from meltwatch_stream.alarms.awareness import Awareness
+from meltwatch_stream.alarms.book import LISTED, AlarmBook
+from meltwatch_stream.alarms.outbox import Outbox
+from meltwatch_stream.clock import ProcessClock, now_us
+from meltwatch_stream.context import ContextTrack
+from meltwatch_stream.cookbook import Cookbook
+from meltwatch_stream.desk import Desk
+from meltwatch_stream.errands import Errands
+from meltwatch_stream.inbox import Inbox
+from meltwatch_stream.judging.judge import Judge
+from meltwatch_stream.messages import Alarm, Reply, Status
+from meltwatch_stream.mqtt.address import BrokerAddress
+from meltwatch_stream.mqtt.link import Link
+from meltwatch_stream.recipe import Recipe
+from meltwatch_stream.recording.recorder import Recorder
+from meltwatch_stream.settings import Settings
+from meltwatch_stream.sources.opening import camera_settings, open_source
+from meltwatch_stream.sources.replay import Replay
+from meltwatch_stream.sources.source import MAX_LAG_S
+from meltwatch_stream.store import alarms, jobs, log, runs
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.scribe import Scribe
+from meltwatch_stream.tally import Tally
+
+_CONTEXT = log.Actor("context", "monitor")
+
+
+class Cell:
+    """Only the monitor's thread may use it. `stack` closes what it opens."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        run: str,
+        broker: str,
+        cookbook: Cookbook,
+        folder: DataFolder,
+        stack: ExitStack,
+    ) -> None:
+        self.settings, self.run = settings, run
+        self.tally, self.errands = Tally(), Errands()
+        in_force = cookbook.open(folder)
+        recipe = cookbook.load(*in_force)
+        self.source = stack.enter_context(closing(open_source(settings, recipe.camera)))
+        replay = self.source if isinstance(self.source, Replay) else None
+        self.clock = ProcessClock(replay.reel.fps if replay and replay.fps is None else None)
+        self.judge = Judge(recipe, settings.laser, run, 0, self.tally)
+        self._capture = self.source.capture
+        self._replay = replay
+
+        with folder.writing() as db:
+            runs.begin(db, run, settings.source, now_us())
+            job, undelivered = jobs.open_job(db), alarms.undelivered(db)
+            left_active, unacknowledged = alarms.active(db), alarms.unacknowledged(db)
+        self.scribe = stack.enter_context(closing(Scribe(folder)))
+        self.recorder = stack.enter_context(
+            closing(Recorder(settings.recording, folder, run, borrowed=not replay))
+        )
+        self.context = ContextTrack(settings.laser.context_stale_s, job, self._job_changed)
+        self.desk = Desk(self, run, folder, self.scribe, self.recorder, cookbook, in_force)
+        self.inbox = Inbox(self.context, settings.mqtt.commands, self.desk.submit, self.reply)
+        self.link = Link(
+            BrokerAddress.parse(broker),
+            settings.mqtt,
+            settings.cell,
+            f"meltwatch-{run}",
+            self._will,
+            self.inbox.receive,
+        )
+        stack.callback(self.link.close)
+        self.outbox = Outbox(self.link, self.scribe, undelivered)
+        book = AlarmBook(run, self.outbox.add)
+        book.resume(left_active, unacknowledged[-LISTED:], len(unacknowledged))
+        worker = stack.enter_context(ThreadPoolExecutor(1, "meltwatch-drift"))
+        self.awareness = Awareness(settings, book, self.recorder.clips, worker, self.clock.now_s())
+        self._note_settings()
+        self.desk.start()
+
+    def capture(self) -> Capture | None:
+        """How the frames are being taken; a camera only tells once it has been found."""
+        if (capture := self.source.capture) is not self._capture:
+            self._capture = capture
+            self._note_settings()
+        return capture
+
+    def review(self, fps: float | None) -> None:
+        """Follow the passing of time."""
+        if step_us := self.clock.wall_step_us():
+            self.context.shift(step_us)
+        # Context must age, and jobs must end, while no frames come.
+        self.context.advance(now_us() - int(MAX_LAG_S * 1e6))
+        self.awareness.tune(self.judge.recipe, fps)
+        self.awareness.review(self.clock.now_s(), self.tally.seen, self.context.current)
+
+    def switch(self, recipe: Recipe) -> None:
+        """Judge by `recipe` from the next frame on; on an error nothing has changed."""
+        before = self.judge.recipe
+        if recipe.camera != before.camera:
+            self._check_region(recipe)
+            self.source.reconfigure(camera_settings(self.settings, recipe.camera))
+        else:
+            for model in (recipe.model, recipe.upcoming, recipe.shadow):
+                if model and model not in (before.model, before.upcoming):
+                    self.judge.check_successor(model)
+        if recipe.describe() == before.describe():
+            self.judge.recipe = recipe
+            return
+        earlier, self.judge = (
+            self.judge,
+            Judge(recipe, self.settings.laser, self.run, self.judge.number + 1, self.tally),
+        )
+        if recipe.camera == before.camera:
+            self.judge.follow(earlier)
+        self.awareness.use(recipe)
+        self._capture = self.source.capture
+        self._note_settings()
+
+    def call(self, errand: Callable[[], object]) -> None:
+        self.errands.call(errand)
+
+    def acknowledge(self, alarm: Alarm, by: str, t_us: int) -> None:
+        self.awareness.book.acknowledge(alarm, by, t_us)
+
+    def set_job(self, job: str | None) -> None:
+        self.context.set_job(job)
+
+    def reply(self, reply: Reply) -> None:
+        self.link.send("reply", msgspec.json.encode(reply))
+
+    def end(self) -> None:
+        """Clear the alarms, and end a job that only a replay had opened."""
+        self.awareness.close()
+        if self._replay and self.context.job is not None and self.context.job == self._replay.job:
+            self.context.set_job(None)
+            self._job_changed(None, now_us())
+
+    def _check_region(self, recipe: Recipe) -> None:
+        if recipe.model and (region := recipe.camera.region):
+            recipe.model.info.preparation.check((region.height, region.width))
+
+    def _job_changed(self, job: str | None, t_us: int) -> None:
+        self.scribe.submit(partial(jobs.switch, actor=_CONTEXT, job=job, t_us=t_us))
+        # Here, not at the desk's pace, so that the next job is all judged by the new model.
+        if model := self.judge.recipe.upcoming:
+            self.switch(
+                replace(
+                    self.judge.recipe, model=model, threshold=model.info.threshold, upcoming=None
+                )
+            )
+
+    def _note_settings(self) -> None:
+        note = self.run, self.judge.number, now_us(), self.judge.recipe.describe(), self._capture
+        self.scribe.submit(lambda db: runs.note_settings(db, *note))
+
+    def _will(self) -> bytes:
+        return msgspec.json.encode(Status(t_us=now_us(), state="offline", run=self.run))

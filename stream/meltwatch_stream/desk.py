@@ -1,0 +1,182 @@
+"""The monitor's back office: it answers requests, and follows changes to the data folder.
+
+It has its own thread, since loading a model or writing to disk may take long. Whatever touches
+the monitor's state is handed to the monitor's thread, which does it between two batches.
+"""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Protocol
+
+from meltwatch_models.errors import InputError, MeltwatchError
+from meltwatch_stream import labelling
+from meltwatch_stream.control import Control
+from meltwatch_stream.cookbook import Cookbook
+from meltwatch_stream.messages import (
+    Acknowledge,
+    Alarm,
+    LabelMessage,
+    Promote,
+    Reply,
+    Request,
+    SelectRecipe,
+    SetThreshold,
+)
+from meltwatch_stream.recipe import Recipe
+from meltwatch_stream.recording.recorder import Recorder
+from meltwatch_stream.store import alarms, jobs, log, recipes
+from meltwatch_stream.store.folder import DataFolder, get_state, set_state
+from meltwatch_stream.store.recipes import Choice
+from meltwatch_stream.store.scribe import Scribe
+
+MAX_REQUESTS = 10_000
+_LOOK_S = 0.1
+MONITOR = log.Actor("monitor", "monitor")
+logger = logging.getLogger("meltwatch")
+
+
+class Floor(Protocol):
+    """What the desk may ask of the monitor. Only `call` may be used from the desk's thread."""
+
+    def call(self, errand: Callable[[], object]) -> None: ...
+    def switch(self, recipe: Recipe) -> None: ...
+    def acknowledge(self, alarm: Alarm, by: str, t_us: int) -> None: ...
+    def set_job(self, job: str | None) -> None: ...
+    def reply(self, reply: Reply) -> None: ...
+
+
+class Desk:
+    def __init__(
+        self,
+        floor: Floor,
+        run: str,
+        folder: DataFolder,
+        scribe: Scribe,
+        recorder: Recorder,
+        cookbook: Cookbook,
+        in_force: tuple[str, Choice],
+    ) -> None:
+        self._floor, self._folder, self._scribe, self._cookbook = floor, folder, scribe, cookbook
+        self._run, self._recorder, self._in_force = run, recorder, in_force
+        self._requests: queue.Queue[Request] = queue.Queue(MAX_REQUESTS)
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="meltwatch-desk", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def submit(self, request: Request) -> None:
+        try:
+            self._requests.put_nowait(request)
+        except queue.Full:
+            raise InputError(f"{MAX_REQUESTS} requests already wait; send it again later") from None
+
+    def stop(self) -> bool:
+        """Ask the thread to end, and tell whether it has."""
+        self._closing.set()
+        return not self._thread.is_alive()
+
+    def _work(self) -> None:
+        problem = None
+        while not self._closing.is_set():
+            try:
+                self._follow()
+                problem = None
+            except MeltwatchError as error:
+                if str(error) != problem:
+                    logger.error("%s", problem := str(error))
+            try:
+                request = self._requests.get(timeout=_LOOK_S)
+            except queue.Empty:
+                continue
+            with suppress(MeltwatchError):  # the monitor is stuck; the sender will ask again
+                self._floor.call(partial(self._floor.reply, self._answer(request)))
+
+    def _answer(self, request: Request) -> Reply:
+        key = request.request if isinstance(request, LabelMessage) else request.id
+        try:
+            with self._folder.reading() as db:
+                row = db.execute("SELECT message FROM requests WHERE id = ?", (key,)).fetchone()
+            if row is not None:
+                return Reply(id=key, ok=True, message=row[0])
+            self._scribe.catch_up()
+            done = self._obey(request)
+            if key is not None:
+                with self._folder.writing() as db:
+                    db.execute("INSERT INTO requests VALUES (?, ?)", (key, done))
+        except MeltwatchError as error:
+            return Reply(id=key or request.id, ok=False, message=str(error))
+        return Reply(id=key or request.id, ok=True, message=done)
+
+    def _obey(self, command: Request) -> str:
+        control = Control(self._folder, log.Actor(command.by, "mqtt"), pause=self._follow)
+        match command:
+            case LabelMessage(id=str(alarm), run=None, seq=None, first_seq=None, last_seq=None):
+                return str(control.label_alarm(alarm, command.label))
+            case LabelMessage(run=str(run), seq=int(seq), first_seq=None, last_seq=None):
+                return str(control.label(run, seq, seq, command.label))
+            case LabelMessage(run=str(run), seq=None, first_seq=int(first), last_seq=int(last)):
+                return str(control.label(run, first, last, command.label))
+            case LabelMessage():
+                raise InputError(
+                    "a label needs `run` with `seq`, `run` with `first_seq` and `last_seq`, "
+                    "or an alarm's `id`"
+                )
+            case Acknowledge():
+                return control.acknowledge(command.alarm)
+            case SetThreshold():
+                return control.set_threshold(command.threshold)
+            case SelectRecipe():
+                return control.select_recipe(command.recipe)
+            case Promote():
+                return control.promote(command.model, command.now)
+        return control.roll_back()
+
+    def _follow(self) -> None:
+        """Have the monitor carry out what the log holds and it has not yet seen."""
+        with self._folder.reading() as db:
+            entries = log.after(db, get_state(db, "followed", 0))
+        if not entries:
+            return
+        self._scribe.catch_up()
+        with self._folder.reading() as db:
+            wanted, job = recipes.choice(db), jobs.open_job(db)
+            acknowledged = [
+                (alarms.get(db, entry.subject), entry.who, entry.t_us)
+                for entry in entries
+                if entry.action == "acknowledge" and entry.subject
+            ]
+
+        def catch_up() -> None:
+            for alarm, by, t_us in acknowledged:
+                if alarm.acknowledged_us is None:
+                    self._floor.acknowledge(alarm, by, t_us)
+            if any(each.action.endswith(" job") and each.via != "monitor" for each in entries):
+                self._floor.set_job(job)
+
+        self._floor.call(catch_up)
+        for entry in entries:
+            if (asked := labelling.asked_frames(entry, self._run)) is not None:
+                self._recorder.secure(asked)
+        refusal = self._switch(wanted) if wanted != self._in_force else None
+        self._scribe.catch_up()
+        with self._folder.writing() as db:
+            if refusal is not None:
+                set_state(db, "recipe", self._in_force[0])
+                recipes.store(db, *self._in_force)
+                log.append(db, MONITOR, "refuse", wanted[0], refusal)
+            set_state(db, "followed", entries[-1].n)
+
+    def _switch(self, wanted: tuple[str, Choice]) -> str | None:
+        """Load and warm a recipe here, then have the monitor take it; or say why not."""
+        try:
+            self._floor.call(partial(self._floor.switch, self._cookbook.load(*wanted)))
+        except MeltwatchError as error:
+            logger.warning("%s", refusal := f"the monitor goes on as it was: {error}")
+            return refusal
+        self._in_force = wanted
+        return None

@@ -1,0 +1,1 @@
+"""From frames to verdicts: laser gating, pool geometry and the model."""

@@ -1,0 +1,54 @@
+"""Pool width, length, area and centre."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from meltwatch_models.frames import Floats
+from meltwatch_models.preparation import Preparation
+from meltwatch_stream.judging.picture import Levels
+from meltwatch_stream.settings.schema import PoolSettings
+
+WIDTH, LENGTH, AREA, X, Y = range(5)
+_SPECK = np.ones((3, 3), np.uint8)
+
+
+class Geometry:
+    """Measures the ellipse that has the same second moments as the bright region."""
+
+    def __init__(self, preparation: Preparation, settings: PoolSettings) -> None:
+        self._level = settings.level
+        step = 2**preparation.halvings
+        scale = settings.mm_per_px or 1.0
+        self._cell = step * scale
+        height, width = preparation.input_size
+        rows, columns = preparation.crop
+        # Whole numbers about the centre keep the float32 sums exact, whatever the batch size.
+        y, x = np.indices((height, width)).reshape(2, -1) - [[height // 2], [width // 2]]
+        self._moments = np.stack(
+            [x * 0 + 1, x, y, x * x + y * y, x * x - y * y, 2 * x * y], 1
+        ).astype(np.float32)
+        self._origin = scale * np.array(
+            [columns.start + step * (width // 2 + 0.5), rows.start + step * (height // 2 + 0.5)]
+        )
+
+    def measure(self, images: Floats, levels: Levels) -> NDArray[np.float64]:
+        """(n, 5): WIDTH, LENGTH, AREA, X and Y of each image. The area is 0 if it has no pool."""
+        count, height, width = images.shape
+        edge = ((levels.core + levels.background) / 2)[:, None, None]
+        bright = (images > (edge if self._level is None else self._level)).view(np.uint8)
+        bright[:, :: max(1, height - 1)] = 0  # keeps the stacked images apart
+        # Opening removes spatter, which would weigh heavily so far from the centre.
+        pool = cv2.morphologyEx(bright.reshape(-1, width), cv2.MORPH_OPEN, _SPECK)
+        sums = (pool.reshape(count, -1).astype(np.float32) @ self._moments).astype(np.float64)
+        _, x, y, spread, stretch, skew = (sums / np.maximum(sums[:, :1], 1)).T
+        xx, yy = x * x, y * y
+        spread = spread - xx - yy + 1 / 6  # a pixel is a square, not a point
+        elongation = np.hypot(stretch - xx + yy, skew - 2 * x * y)
+        result = np.empty((5, count))
+        result[WIDTH], result[LENGTH] = spread - elongation, spread + elongation
+        result[:AREA] = np.sqrt(8 * result[:AREA])
+        result[AREA], result[X], result[Y] = sums[:, 0] * self._cell, x, y
+        result *= self._cell
+        result[X:] += self._origin[:, None]
+        return result.T.round(3)

@@ -1,0 +1,152 @@
+"""Turning a batch of frames into a verdict for each."""
+
+from collections.abc import Sequence
+from itertools import count, repeat
+from typing import Any, Literal
+
+import numpy as np
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import Frame
+from meltwatch_models.info import Capture
+from meltwatch_models.model import Model
+from meltwatch_models.preparation import Preparation
+from meltwatch_stream.judging.gate import Gate, Sight
+from meltwatch_stream.judging.geometry import Geometry
+from meltwatch_stream.judging.picture import measure_levels
+from meltwatch_stream.judging.verdicts import Verdicts, published
+from meltwatch_stream.messages import AlarmKind, Context, FrameMessage, Pool, Verdict
+from meltwatch_stream.recipe import Recipe
+from meltwatch_stream.settings.schema import LaserSettings
+from meltwatch_stream.sources.source import Batch
+from meltwatch_stream.tally import Tally
+
+_PICTURE_FAULTS = {
+    Sight.DARK: "the laser is on, but the camera sees no pool; check the window, lens and aim",
+    Sight.FROZEN: "the camera repeats one picture; check the camera and its driver",
+    Sight.SATURATED: "the picture is saturated; lower the exposure or gain, or check the filter",
+}
+
+
+class Judge:
+    """Judges frames by one recipe. A change of recipe or model makes a new judge."""
+
+    def __init__(
+        self, recipe: Recipe, laser: LaserSettings, run: str, number: int, tally: Tally
+    ) -> None:
+        self.recipe, self.number = recipe, number
+        self.misfit: InputError | None = None
+        self._run, self._tally = run, tally
+        self._gate = Gate(laser, recipe.model.info.peak_range[0] if recipe.model else None)
+        self._seen: tuple[Frame, Capture | None] | None = None
+        self._lit_peak: float | None = None
+        self._unit: Literal["mm", "px"] = "mm" if recipe.pool.mm_per_px else "px"
+
+    def check_successor(self, model: Model) -> None:
+        """Refuse a model that does not fit the frames that this judge has been seeing."""
+        if self._seen is not None:
+            model.check([self._seen[0]], self._seen[1])
+        if self._lit_peak is not None and not model.in_range(np.array([self._lit_peak]))[0]:
+            raise InputError(model.range_misfit(self._lit_peak))
+
+    def follow(self, earlier: "Judge") -> None:
+        self._gate.follow(earlier._gate)
+        self._lit_peak = earlier._lit_peak
+        if earlier._seen is not None:
+            self._adapt(*earlier._seen)
+
+    def judge(
+        self,
+        batch: Batch,
+        capture: Capture | None,
+        first_seq: int,
+        at_s: Sequence[float],
+        contexts: Sequence[Context | None],
+    ) -> Verdicts:
+        self._adapt(batch.frames[0], capture)
+        model = None if self.misfit else self.recipe.model
+        images = self._preparation.apply(batch.frames)
+        self._tally.lap("prepare")
+        levels = measure_levels(images)
+        full_scale = batch.full_scale or (255 if batch.frames[0].dtype == np.uint8 else None)
+        sights = self._gate.sights(levels, at_s, contexts, full_scale)
+        lit = Sight.LIT in sights
+        pools = self._geometry.measure(images, levels).tolist() if lit else repeat(None)
+        self._tally.lap("measure")
+
+        problem: tuple[AlarmKind, str] | None = None
+        scores: Any = repeat(None)
+        kinds: Any = repeat(None)
+        novelties: Any = repeat(None)
+        embedding = None
+        if model is not None and lit:
+            peaks = levels.peak
+            if model.info.preparation is not self._preparation:
+                images = model.info.preparation.apply(batch.frames)
+                peaks = images.max(axis=(1, 2))
+            problem = self._mark_out_of_range(model, peaks.tolist(), sights)
+            outputs = model.infer(images)
+            scores, kinds = published(outputs.score), model.likeliest_defects(outputs)
+            novelties = novelties if outputs.novelty is None else published(outputs.novelty)
+            embedding = outputs.embedding
+        self._tally.lap("infer")
+
+        messages = []
+        threshold, run, number, unit = self.recipe.threshold, self._run, self.number, self._unit
+        model_id = self.recipe.model.id if self.recipe.model else None
+        verdict: Verdict
+        for seq, t_us, sight, score, kind, novelty, shape, context, camera_id, camera_us in zip(
+            count(first_seq), batch.t_us, sights, scores, kinds, novelties, pools, contexts,
+            batch.camera_ids or repeat(None), batch.camera_t_us or repeat(None), strict=False,
+        ):  # fmt: skip
+            pool = Pool(unit, *shape) if not sight and shape and shape[2] else None
+            if sight or score is None or score != score:
+                verdict = "idle" if sight == Sight.IDLE else "unknown"
+                defect = score = kind = novelty = None
+            elif score >= threshold:
+                verdict, defect = "defect", True
+            else:
+                verdict, defect, kind = "ok", False, None
+            messages.append(
+                FrameMessage(
+                    1, run, seq, t_us, verdict, defect, score, kind, model_id, number,
+                    novelty, pool, context, camera_id, camera_us,
+                )
+            )  # fmt: skip
+        if self.misfit:
+            problem = "model", str(self.misfit)
+        elif sights[-1] in _PICTURE_FAULTS:
+            problem = "picture", _PICTURE_FAULTS[sights[-1]]
+        return Verdicts(messages, at_s, embedding, problem)
+
+    def _mark_out_of_range(
+        self, model: Model, peaks: list[float], sights: list[Sight]
+    ) -> tuple[AlarmKind, str] | None:
+        low, high = model.peak_limits
+        if not low <= min(peaks) <= max(peaks) <= high:
+            for index, peak in enumerate(peaks):
+                if sights[index] == Sight.LIT and not low <= peak <= high:
+                    sights[index] = Sight.OUT_OF_RANGE
+        if sights[-1] == Sight.LIT:
+            self._lit_peak = max(peaks[-1], 0.9 * (self._lit_peak or 0))
+        return (
+            ("model", model.range_misfit(peaks[-1])) if sights[-1] == Sight.OUT_OF_RANGE else None
+        )
+
+    def _adapt(self, frame: Frame, capture: Capture | None) -> None:
+        """Set up for these frames, unless they are like the last ones."""
+        if self._seen is not None:
+            last, last_capture = self._seen
+            if last.shape == frame.shape and last.dtype == frame.dtype and last_capture is capture:
+                return
+        self._seen, self.misfit = (frame.copy(), capture), None
+        # Geometry has a resolution of its own, so that a new model does not move the widths.
+        self._preparation = Preparation.for_sizes([frame.shape])
+        self._geometry = Geometry(self._preparation, self.recipe.pool)
+        if (model := self.recipe.model) is not None:
+            if model.info.preparation.model_dump() == self._preparation.model_dump():
+                self._preparation = model.info.preparation
+            try:
+                model.check([frame], capture)
+            except InputError as error:
+                self.misfit = error

@@ -1,0 +1,30 @@
+"""A recipe as the monitor uses it: loaded, checked and ready."""
+
+from dataclasses import dataclass
+
+from meltwatch_models.model import Model
+from meltwatch_stream.camera.settings import CameraSettings
+from meltwatch_stream.settings.schema import PoolSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    name: str
+    model: Model | None
+    threshold: float
+    camera: CameraSettings
+    pool: PoolSettings
+    shadow: Model | None = None
+    """Scored beside the model, without publishing."""
+    upcoming: Model | None = None
+    """Takes over when the open job ends."""
+
+    def describe(self) -> dict[str, object]:
+        """All that bears on a verdict, for the record."""
+        return {
+            "recipe": self.name,
+            "model": self.model.id if self.model else None,
+            "threshold": self.threshold if self.model else None,
+            "camera": self.camera.model_dump(mode="json", exclude_defaults=True),
+            "pool": self.pool.model_dump(mode="json", exclude_defaults=True),
+        }

@@ -1,0 +1,1 @@
+"""Recording verdicts and chosen frames, off the monitor's thread."""

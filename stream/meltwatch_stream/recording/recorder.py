@@ -1,0 +1,152 @@
+"""The recorder's thread, and the monitor's cheap way of handing it work."""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+
+from meltwatch_models.errors import MeltwatchError
+from meltwatch_models.frames import Frame
+from meltwatch_stream.judging.verdicts import Verdicts
+from meltwatch_stream.messages import Recording
+from meltwatch_stream.recipe import Recipe
+from meltwatch_stream.recording.choosing import Chooser
+from meltwatch_stream.recording.clips import Clips
+from meltwatch_stream.recording.pixel_queue import QUEUE_BYTES, PixelQueue
+from meltwatch_stream.recording.shadow import Shadow
+from meltwatch_stream.recording.verdict_log import VerdictLog
+from meltwatch_stream.recording.window import Take, Window
+from meltwatch_stream.settings.schema import RecordingSettings
+from meltwatch_stream.store import preview
+from meltwatch_stream.store.folder import DataFolder
+
+MAX_UNWRITTEN = 60_000
+"""Verdicts that may wait for a slow disk."""
+
+_TURN_S = 0.05
+_PREVIEW_S = 0.045
+_WORTH_A_WRITE_BYTES = 2 * 2**20
+_WAIT_S = 20
+log = logging.getLogger("meltwatch")
+
+
+class Recorder:
+    """What it cannot keep up with is dropped and counted; a live source never waits for it."""
+
+    def __init__(
+        self, settings: RecordingSettings, folder: DataFolder, run: str, borrowed: bool
+    ) -> None:
+        """`borrowed` frames lie in a camera's buffers, and are copied."""
+        self._settings, self._folder, self._borrowed = settings, folder, borrowed
+        self._window = Window(int(settings.window_mb * 2**20))
+        self._offered: deque[tuple[Take, Sequence[bytes]]] = deque()
+        self._accepted = self._refused = 0
+        self._dropped: Counter[str] = Counter()
+        self._verdicts = VerdictLog(folder, run)
+        self._pixels = PixelQueue(folder, int(settings.quota_gb * 1e9), self._dropped)
+        self._chooser, self._shadow = Chooser(settings), Shadow()
+        self.clips = Clips(settings, self._window)
+        self._previewed_s = 0.0
+        self._problem: str | None = None
+        self._turn, self._closing = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._work, name="meltwatch-record", daemon=True)
+        self._thread.start()
+
+    def offer(
+        self, frames: Sequence[Frame], judged: Verdicts, payloads: Sequence[bytes], recipe: Recipe
+    ) -> None:
+        owned = [frame.copy() for frame in frames] if self._borrowed else frames
+        take = self._window.add(judged, recipe, owned)
+        if self._accepted - self._verdicts.written > MAX_UNWRITTEN:
+            self._refused += len(payloads)
+        else:
+            self._accepted += len(payloads)
+            self._offered.append((take, payloads))
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a source that can wait should, so that nothing asked for is dropped."""
+        if self._problem or self._pixels.problem:
+            return False
+        if self._settings.mode == "all":
+            waiting_bytes = sum(take.size_bytes for take, _ in self._offered.copy())
+            room_bytes = min(QUEUE_BYTES, self._settings.window_mb * 2**20) / 4
+            if waiting_bytes + self._pixels.size_bytes > room_bytes:
+                return True
+        return self._accepted - self._verdicts.written > MAX_UNWRITTEN // 2
+
+    def report(self) -> Recording:
+        dropped = dict(self._dropped) | {"verdicts": self._refused}
+        return Recording(self._pixels.kept, dropped, self._problem or self._pixels.problem)
+
+    def secure(self, wanted: range = range(0)) -> None:
+        """Write the verdicts so far, and what is left of the `wanted` frames. From any thread."""
+        if not self._turn.acquire(timeout=_WAIT_S):
+            raise MeltwatchError("the disk is too slow to store this now; try again")
+        try:
+            self._choose()
+            self._verdicts.write()
+            for take in self._window.newest_first() if wanted else ():
+                messages = take.verdicts.messages
+                if (
+                    take.frames
+                    and messages[0].seq < wanted.stop
+                    and messages[-1].seq >= wanted.start
+                ):
+                    for index, message in enumerate(messages):
+                        if message.seq in wanted:
+                            self._pixels.add(take, index, "asked")
+            self._pixels.write(math.inf, wanted)
+        finally:
+            self._turn.release()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(_WAIT_S)
+
+    def _work(self) -> None:
+        everything, credit_bytes, closing = self._settings.mode == "all", 0.0, False
+        while not closing:
+            closing = self._closing.wait(_TURN_S / 10 if everything else _TURN_S)
+            credit_bytes = min(credit_bytes, 0) + self._settings.max_mb_per_s * 1e6 * _TURN_S
+            try:
+                with self._turn:
+                    self._choose()
+                    if due := closing or self._verdicts.is_due:
+                        self._verdicts.write()
+                        self._shadow.save(self._folder)
+                        self._problem = None
+                    if closing or everything:
+                        self._pixels.write(math.inf)
+                    elif due or self._pixels.size_bytes > _WORTH_A_WRITE_BYTES:
+                        credit_bytes -= self._pixels.write(credit_bytes)
+            except (MeltwatchError, OSError) as error:
+                if self._problem is None:
+                    log.error("recording fails: %s", error)
+                self._problem = str(error)
+
+    def _choose(self) -> None:
+        takes = []
+        for _ in range(len(self._offered)):
+            take, payloads = self._offered.popleft()
+            self._verdicts.add(take.verdicts.messages, payloads)
+            takes.append(take)
+        disputed = list(self._shadow.disputed(takes)) if takes else []
+        if takes and time.monotonic() - self._previewed_s > _PREVIEW_S:
+            self._previewed_s = time.monotonic()
+            if (frames := takes[-1].frames) and preview.is_wanted(self._folder):
+                preview.write(self._folder, takes[-1].verdicts.messages[-1], frames[-1])
+        if self._settings.mode == "verdicts":
+            return
+        for take, index in disputed:
+            if self._chooser.is_new(take, index, "disputed"):
+                self._pixels.add(take, index, "disputed")
+        for take in takes:
+            for index, reason in self._chooser.choose(take):
+                self._pixels.add(take, index, reason)
+            for index in range(len(take.verdicts.messages)) if self._settings.mode == "all" else ():
+                self._pixels.add(take, index, "all")
+        for take, index in self.clips.cut(takes):
+            self._pixels.add(take, index, "clip")

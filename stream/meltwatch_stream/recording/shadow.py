@@ -1,0 +1,59 @@
+"""Scoring live frames with a shadow model, whose flags go nowhere but the review queue."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from meltwatch_models.errors import InputError
+from meltwatch_stream.recording.window import Take
+from meltwatch_stream.store.folder import DataFolder
+
+MOST_PER_TURN = 50
+"""With 20 turns a second, a faster camera's frames are sampled down to 1,000 a second."""
+
+
+class Shadow:
+    def __init__(self) -> None:
+        self._counts: dict[tuple[str, str], Counter[str]] = {}
+
+    def disputed(self, takes: Sequence[Take]) -> Iterator[tuple[Take, int]]:
+        """The frames on which the shadow model and the active one disagree."""
+        recipe = takes[-1].recipe
+        if recipe.shadow is None or recipe.model is None:
+            return
+        judged = [
+            (take, index, frames[index])
+            for take in takes
+            if take.recipe is recipe and (frames := take.frames)
+            for index, message in enumerate(take.verdicts.messages)
+            if message.defect is not None
+        ]
+        judged = judged[:: len(judged) // MOST_PER_TURN + 1]
+        if not judged:
+            return
+        try:
+            scores = recipe.shadow.predict([frame for *_, frame in judged]).score
+        except InputError:  # outside the shadow model's range: it has no opinion to compare
+            return
+        counts = self._counts.setdefault((recipe.shadow.id, recipe.model.id), Counter())
+        counts["frames"] += len(judged)
+        for (take, index, _), score in zip(judged, scores, strict=True):
+            flags = bool(score >= recipe.shadow.info.threshold)
+            if flags != take.verdicts.messages[index].defect:
+                counts["only_shadow" if flags else "only_active"] += 1
+                yield take, index
+
+    def save(self, folder: DataFolder) -> None:
+        if not self._counts:
+            return
+        with folder.writing() as db:
+            db.executemany(
+                """INSERT INTO shadows VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+                   frames = frames + excluded.frames,
+                   only_shadow = only_shadow + excluded.only_shadow,
+                   only_active = only_active + excluded.only_active""",
+                [
+                    (*models, counts["frames"], counts["only_shadow"], counts["only_active"])
+                    for models, counts in self._counts.items()
+                ],
+            )
+        self._counts.clear()

@@ -1,0 +1,41 @@
+"""Starting a monitor from its settings."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from meltwatch_stream.cell import Cell
+from meltwatch_stream.cookbook import Cookbook
+from meltwatch_stream.metrics import serve_metrics
+from meltwatch_stream.monitor import Monitor
+from meltwatch_stream.mqtt.embedded import embedded_broker
+from meltwatch_stream.reporter import Reporter
+from meltwatch_stream.settings import Settings
+from meltwatch_stream.store.folder import DataFolder
+
+
+@contextmanager
+def open_monitor(settings: Settings) -> Iterator[Monitor]:
+    """Open the model, data folder, source and broker; close them when the block ends.
+
+    >>> with open_monitor(load_settings(source="sim")) as monitor:  # doctest: +SKIP
+    ...     monitor.run()
+    """
+    run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(2)}"
+    with ExitStack() as stack:
+        # Thread pools only add spinning and jitter to work this small.
+        stack.enter_context(threadpool_limits(1))
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        cookbook = Cookbook(settings)
+        folder = DataFolder(settings.folder, create=True)
+        stack.enter_context(folder.monitoring())
+        broker = settings.broker or stack.enter_context(embedded_broker())
+        cell = Cell(settings, run, broker, cookbook, folder, stack)
+        reporter = Reporter(cell)
+        metrics_url = stack.enter_context(serve_metrics(settings.metrics, settings.cell, reporter))
+        yield Monitor(cell, reporter, metrics_url)

@@ -1,0 +1,95 @@
+"""Scoring stored frames, exactly as the monitor would."""
+
+import csv
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from meltwatch_models.devices import MAX_BATCH
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import Floats
+from meltwatch_models.model import Model
+from meltwatch_models.output import whole_file
+from meltwatch_stream.judging.verdicts import published
+from meltwatch_stream.sources.opening import open_reel
+from meltwatch_stream.sources.reel import Reel
+from meltwatch_stream.spreadsheet import as_text
+
+COLUMNS = ("file", "frame", "score", "defect", "class", "novelty", "verdict")
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """One frame. `score` is None where its values lie far outside the model's trained range."""
+
+    file: str
+    frame: int
+    score: float | None
+    defect: bool | None
+    defect_class: str | None
+    novelty: float | None
+
+
+def score_frames(
+    model: Model, source: Path | str, progress: Callable[[str, int, int], None] = lambda *_: None
+) -> Iterator[Scored]:
+    """Score a folder of frames, an image, a video or a recording, in bounded memory."""
+    with closing(open_reel(Path(source))) as reel:
+        length, any_fit, misfit = reel.length or 0, False, ""
+        for start in range(0, length, MAX_BATCH):
+            progress("Scoring", start, length)
+            indices = range(start, min(start + MAX_BATCH, length))
+            images = np.concatenate([_prepared(model, reel, index) for index in indices])
+            peaks = images.max(axis=(1, 2))
+            fits, outputs = model.in_range(peaks), model.infer(images)
+            any_fit, misfit = any_fit or bool(fits.any()), misfit or model.range_misfit(peaks[0])
+            scores, classes = published(outputs.score), model.likeliest_defects(outputs)
+            novelties = None if outputs.novelty is None else published(outputs.novelty)
+            for at, index in enumerate(indices):
+                if not fits[at]:
+                    yield Scored(*reel.name(index), None, None, None, None)
+                    continue
+                defect = scores[at] >= model.info.threshold
+                novelty = novelties[at] if novelties else None
+                yield Scored(
+                    *reel.name(index), scores[at], defect, classes[at] if defect else None, novelty
+                )
+        if not any_fit:
+            raise InputError(f"{source}: {misfit}")
+
+
+def write_scores(rows: Iterator[Scored], path: Path) -> Counter[str]:
+    """Write a CSV, whole or not at all, and count its verdicts."""
+    counts = Counter({"ok": 0, "defect": 0, "unknown": 0})
+    with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+        for row in rows:
+            verdict = "unknown" if row.defect is None else "defect" if row.defect else "ok"
+            defect = None if row.defect is None else int(row.defect)
+            writer.writerow(
+                (
+                    as_text(row.file),
+                    row.frame,
+                    row.score,
+                    defect,
+                    as_text(row.defect_class),
+                    row.novelty,
+                    verdict,
+                )
+            )
+            counts[verdict] += 1
+    return counts
+
+
+def _prepared(model: Model, reel: Reel, index: int) -> Floats:
+    frame = reel.frame(index)
+    try:
+        model.check([frame], reel.capture)
+    except InputError as error:
+        raise InputError(f"{reel.name(index)[0]}: {error}") from error
+    return model.info.preparation.apply([frame])

@@ -1,0 +1,49 @@
+"""From the text of a `source` setting to a source."""
+
+from pathlib import Path
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import IMAGE_SUFFIXES
+from meltwatch_stream.camera.settings import CameraSettings
+from meltwatch_stream.settings import Settings
+from meltwatch_stream.sources.images import ImageReel
+from meltwatch_stream.sources.recording import RecordedReel, is_recording
+from meltwatch_stream.sources.reel import Reel
+from meltwatch_stream.sources.replay import Replay
+from meltwatch_stream.sources.simulated import SimulatedReel
+from meltwatch_stream.sources.source import Source
+from meltwatch_stream.sources.video import VideoReel
+
+
+def open_reel(path: Path) -> Reel:
+    """The frames in a folder, an image file, a video or a recording."""
+    if is_recording(path):
+        return RecordedReel(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist; name a folder of frames, a video or a recording")
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        return ImageReel(path)
+    return VideoReel(path)
+
+
+def camera_settings(settings: Settings, camera: CameraSettings) -> CameraSettings:
+    """A recipe's camera settings, with the serial number that `genicam:SERIAL` names."""
+    serial = settings.source.partition(":")[2]
+    return camera.model_copy(update={"serial": serial}) if serial else camera
+
+
+def open_source(settings: Settings, camera: CameraSettings) -> Source:
+    fps = None if settings.fps == "max" else settings.fps
+    if settings.source.partition(":")[0] == "genicam":
+        if settings.fps is not None or settings.loop > 1:
+            raise InputError("--fps and --loop are for replays; a camera's rate is camera.fps")
+        from meltwatch_stream.camera import CameraSource  # harvesters is slow to import
+
+        return CameraSource(camera_settings(settings, camera))
+    if settings.source == "sim":
+        sim = settings.sim.model_copy(update={"fps": fps or settings.sim.fps})
+        replay = Replay(SimulatedReel(sim), None if settings.fps == "max" else sim.fps)
+    else:
+        replay = Replay(open_reel(Path(settings.source)), fps, settings.loop)
+    replay.reconfigure(camera)
+    return replay
