@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from meltwatch_stream.simulator import SimSettings, write_dataset
+from meltwatch_training import TrainSettings, load_dataset, train
+from tests.rig.listener import Listener
+from tests.rig.mosquitto import PROGRAM, Mosquitto
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -15,3 +20,42 @@ def real_data():
     if not folder:
         pytest.skip("MELTWATCH_TEST_DATA does not name the public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    if PROGRAM is None:
+        pytest.skip("mosquitto is not installed")
+    lines = ["allow_anonymous true", "persistence true", f"persistence_location {tmp_path}/"]
+    with Mosquitto(tmp_path, *lines) as broker:
+        yield broker
+
+
+@pytest.fixture
+def listener(mosquitto):
+    """A client on mosquitto, listening to the cell c1."""
+    with Listener(mosquitto.url) as listening:
+        yield listening
+
+
+@pytest.fixture(scope="session")
+def small_sim():
+    """The simulated cell that `sim_model` is trained for."""
+    return SimSettings(seed=1, width=64, height=64)
+
+
+@pytest.fixture(scope="session")
+def sim_frames(tmp_path_factory, small_sim):
+    """A labelled data set of simulated frames."""
+    folder = tmp_path_factory.mktemp("sim") / "frames"
+    write_dataset(folder, small_sim, good=600, defects=90)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sim_model(tmp_path_factory, sim_frames):
+    """The file of a polar forest trained on `sim_frames`."""
+    path = tmp_path_factory.mktemp("model") / "sim.onnx"
+    recipe = TrainSettings(model="polar-forest", rotation_deg=15)
+    train(load_dataset(sim_frames), recipe).save(path)
+    return path

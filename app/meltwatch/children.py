@@ -1,0 +1,51 @@
+"""Running a meltwatch command as a child process that cannot outlive its parent."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_GOODBYE_S = 15
+
+
+@contextmanager
+def child_command(*arguments: object, log: Path) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run `meltwatch ARGUMENTS`, with its output in `log` and no MELTWATCH_ variable.
+
+    When the block ends, or this process dies, the child is interrupted as if by Ctrl-C.
+    """
+    command = [sys.executable, "-P", "-m", __name__, *map(str, arguments)]
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("MELTWATCH_")
+    }
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=output, stderr=subprocess.STDOUT, env=environment
+        ) as child,
+    ):
+        try:
+            yield child
+        finally:
+            try:
+                with suppress(subprocess.TimeoutExpired):
+                    child.communicate(timeout=_GOODBYE_S)
+            finally:
+                child.kill()
+
+
+def _interrupt_when_orphaned() -> None:
+    os.read(sys.stdin.fileno(), 1)  # returns when the parent closes the pipe, or dies
+    signal.raise_signal(signal.SIGINT)
+
+
+if __name__ == "__main__":
+    from meltwatch.cli import main
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=_interrupt_when_orphaned, daemon=True).start()
+    main()

@@ -1,0 +1,15 @@
+"""`meltwatch demo`."""
+
+import signal
+from contextlib import suppress
+
+from meltwatch.options import DurationFlag
+
+
+def demo(duration: DurationFlag = None) -> None:
+    """Train on simulated frames, monitor a simulated cell, and show its flags."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        from meltwatch.demo import run_demo
+
+        run_demo(duration)

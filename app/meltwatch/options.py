@@ -1,0 +1,64 @@
+"""The flags that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from meltwatch_stream.control import Control
+    from meltwatch_stream.store.folder import DataFolder
+
+ConfigFlag = Annotated[
+    Path | None,
+    typer.Option(
+        "--config", metavar="CELL.toml", envvar="MELTWATCH_CONFIG", help="The settings file."
+    ),
+]
+CellFlag = Annotated[str | None, typer.Option("--cell", metavar="NAME", help="The cell's name.")]
+BrokerFlag = Annotated[
+    str | None, typer.Option("--broker", metavar="mqtt://HOST:PORT", help="The broker.")
+]
+DataDirFlag = Annotated[
+    Path | None, typer.Option("--data-dir", metavar="DIR", help="The data folder.")
+]
+SourceFlag = Annotated[
+    str | None,
+    typer.Option(
+        "--source",
+        metavar="SOURCE",
+        help="genicam[:SERIAL], sim, a folder of frames, a video or a recording.",
+    ),
+]
+ModelFlag = Annotated[
+    Path | None, typer.Option("--model", metavar="MODEL.onnx", help="The model file.")
+]
+DeviceFlag = Annotated[
+    str | None,
+    typer.Option("--device", metavar="auto|cpu|cuda|tensorrt", help="Where the model runs."),
+]
+DurationFlag = Annotated[
+    float | None,
+    typer.Option("--duration", metavar="SECONDS", min=0.1, help="Stop after this long."),
+]
+ByFlag = Annotated[
+    str | None,
+    typer.Option("--by", metavar="NAME", help="Who, for the log. Default: the logged-in user."),
+]
+
+
+def open_folder(
+    config: Path | None, cell: str | None, data_dir: Path | None, create: bool = False
+) -> "DataFolder":
+    """The data folder that `run` would use with these flags."""
+    from meltwatch_stream.settings import load_settings
+    from meltwatch_stream.store.folder import DataFolder
+
+    return DataFolder(load_settings(config, cell=cell, data_dir=data_dir).folder, create)
+
+
+def control(folder: "DataFolder", by: str | None) -> "Control":
+    from meltwatch_stream.control import Control
+    from meltwatch_stream.store.log import Actor
+
+    return Control(folder, Actor.local(by))
