@@ -62,13 +62,24 @@ class Preparation(BaseModel):
 
     def apply(self, frames: Sequence[Frame]) -> Floats:
         """Prepare `frames` as one (n, height, width) array, in the frames' own units."""
-        images = np.empty((len(frames), *self.input_size), np.float32)
-        size, crop, steps = self.frame_size, self.crop, self._steps
-        for index, frame in enumerate(frames):
-            if frame.shape != size:
-                self.check(frame.shape)
+        kinds = {(frame.shape, frame.dtype) for frame in frames}
+        if len(kinds) != 1:
+            each = [self.apply([frame]) for frame in frames]
+            return np.concatenate(each) if each else np.empty((0, *self.input_size), np.float32)
+        ((size, pixel_type),) = kinds
+        self.check(size)
+        crop, steps = self.crop, self._steps
+        if not steps:
+            return np.array([frame[crop] for frame in frames], np.float32)
+        # The last of several halvings is so small that one call for the whole stack is quicker.
+        *first_steps, (width, height) = steps[:-1] or steps
+        stack = np.empty((len(frames), height, width), pixel_type)
+        for frame, place in zip(frames, stack, strict=True):
             frame = frame[crop]
-            for step in steps:
-                frame = cv2.resize(frame, step, interpolation=cv2.INTER_AREA)
-            images[index] = frame
-        return images
+            for step in first_steps:
+                frame = cv2.resize(frame, step, None, 0, 0, cv2.INTER_AREA)
+            cv2.resize(frame, (width, height), place, 0, 0, cv2.INTER_AREA)
+        if len(steps) > 1:
+            halved = width // 2, len(frames) * height // 2
+            stack = cv2.resize(stack.reshape(-1, width), halved, None, 0, 0, cv2.INTER_AREA)
+        return stack.reshape(-1, *self.input_size).astype(np.float32)

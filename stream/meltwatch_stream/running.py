@@ -1,6 +1,7 @@
 """Starting a monitor from its settings."""
 
 import secrets
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,6 +32,9 @@ def open_monitor(settings: Settings) -> Iterator[Monitor]:
         stack.enter_context(threadpool_limits(1))
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
+        # The loop gives up the GIL in every library call, and by default waits 5 ms to get it back.
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(0.00005)
         cookbook = Cookbook(settings)
         folder = DataFolder(settings.folder, create=True)
         stack.enter_context(folder.monitoring())

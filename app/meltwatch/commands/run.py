@@ -2,7 +2,6 @@
 
 import gc
 import signal
-import sys
 from typing import Annotated
 
 import typer
@@ -77,7 +76,6 @@ def run(
         err.print(f"Metrics: {monitor.metrics_url}/metrics")
         err.print(f"Data folder: {settings.folder}")
         gc.freeze()  # a full collection over the imported modules would stall the loop for 20 ms
-        sys.setswitchinterval(0.0005)  # and a side thread may otherwise hold it up for 5 ms
         status = monitor.run()
     if as_json:
         print_json(msgspec.to_builtins(status))

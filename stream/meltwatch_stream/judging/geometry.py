@@ -1,6 +1,5 @@
 """Pool width, length, area and centre."""
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +9,6 @@ from meltwatch_stream.judging.picture import Levels
 from meltwatch_stream.settings.schema import PoolSettings
 
 WIDTH, LENGTH, AREA, X, Y = range(5)
-_SPECK = np.ones((3, 3), np.uint8)
 
 
 class Geometry:
@@ -34,12 +32,11 @@ class Geometry:
 
     def measure(self, images: Floats, levels: Levels) -> NDArray[np.float64]:
         """(n, 5): WIDTH, LENGTH, AREA, X and Y of each image. The area is 0 if it has no pool."""
-        count, height, width = images.shape
+        count, _, width = images.shape
         edge = ((levels.core + levels.background) / 2)[:, None, None]
-        bright = (images > (edge if self._level is None else self._level)).view(np.uint8)
-        bright[:, :: max(1, height - 1)] = 0  # keeps the stacked images apart
-        # Opening removes spatter, which would weigh heavily so far from the centre.
-        pool = cv2.morphologyEx(bright.reshape(-1, width), cv2.MORPH_OPEN, _SPECK)
+        bright = images > (edge if self._level is None else self._level)
+        bright[:, 0] = bright[:, :, 0] = False  # keeps rows and images apart when flattened
+        pool = _without_specks(bright.ravel(), width)
         sums = (pool.reshape(count, -1).astype(np.float32) @ self._moments).astype(np.float64)
         _, x, y, spread, stretch, skew = (sums / np.maximum(sums[:, :1], 1)).T
         xx, yy = x * x, y * y
@@ -52,3 +49,16 @@ class Geometry:
         result *= self._cell
         result[X:] += self._origin[:, None]
         return result.T.round(3)
+
+
+def _without_specks(bright: NDArray[np.bool_], width: int) -> NDArray[np.bool_]:
+    """Keep what a 3×3 square fits into. Spatter would weigh heavily, so far from the centre.
+
+    This is a morphological opening; on rows this short, OpenCV's takes five times as long.
+    """
+    pad = np.zeros(2 * width + 2, np.bool_)
+    flat = np.concatenate((pad, bright, pad))
+    for combine in (np.bitwise_and, np.bitwise_or):
+        for step in (1, width):
+            flat = combine(combine(flat[: -2 * step], flat[step:-step]), flat[2 * step :])
+    return flat
