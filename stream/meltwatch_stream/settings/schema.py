@@ -166,6 +166,38 @@ class MetricsSettings(Section):
     )
 
 
+class ConsoleSettings(Section):
+    """Where the operator console is served, and who may use it."""
+
+    host: str = Field(
+        "127.0.0.1", min_length=1, description="The address. Beyond loopback, set a password."
+    )
+    port: int | None = Field(
+        None,
+        ge=0,
+        le=65535,
+        description="Default: 8750, or a free port if that is taken.",
+        examples=[8750],
+    )
+    password: SecretStr | None = Field(
+        None, description="Only from the environment: MELTWATCH_CONSOLE__PASSWORD."
+    )
+    password_file: Path | None = Field(
+        None, description="A file that holds the password.", examples=["console-password.txt"]
+    )
+    names: tuple[str, ...] = Field(
+        (),
+        description="The host names by which browsers reach it, besides this machine's own.",
+        examples=[["cell1.plant.example"]],
+    )
+    cert_file: Path | None = Field(
+        None, description="A certificate in PEM, to serve HTTPS.", examples=["console.pem"]
+    )
+    key_file: Path | None = Field(
+        None, description="Its private key, if in a file of its own.", examples=["console.key"]
+    )
+
+
 class RecipeSettings(Section):
     """A named set-up. Its camera and pool settings lie over the cell's own."""
 
@@ -215,6 +247,7 @@ class Settings(RecipeSettings):
     alarms: AlarmSettings = AlarmSettings()
     recording: RecordingSettings = RecordingSettings()
     metrics: MetricsSettings = MetricsSettings()
+    console: ConsoleSettings = ConsoleSettings()
     sim: SimSettings = SimSettings()
     recipes: dict[str, RecipeSettings] = {}
 
