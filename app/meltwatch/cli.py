@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from meltwatch.commands import bench, cameras, demo, doctor, evaluate, init, run, score, train, watch
+from meltwatch.commands import bench, cameras, demo, doctor, evaluate, init, opcua, run, score, train, watch
 from meltwatch.terminal import err
 from meltwatch_models.errors import InputError, MeltwatchError
 
@@ -23,6 +23,7 @@ app.command()(run.run)
 app.command()(watch.watch)
 app.command()(init.init)
 app.command()(cameras.cameras)
+app.command()(opcua.opcua)
 app.command()(doctor.doctor)
 app.command()(bench.bench)
 

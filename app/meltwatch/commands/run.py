@@ -1,8 +1,7 @@
 """`meltwatch run`."""
 
 import gc
-import signal
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,7 +14,11 @@ from meltwatch.options import (
     ModelFlag,
     SourceFlag,
 )
+from meltwatch.service import stop_on_signals, watchdog
 from meltwatch.terminal import JsonFlag, err, out, print_json
+
+if TYPE_CHECKING:
+    from meltwatch_stream.messages import Status
 
 
 def run(
@@ -61,9 +64,7 @@ def run(
         recording={"mode": record} if record else None,
     )
     with open_monitor(settings) as monitor:
-        for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
-            if hasattr(signal, name):
-                signal.signal(getattr(signal, name), lambda *_: monitor.stop())
+        stop_on_signals(monitor.stop)
         status = monitor.status
         judge = (
             f"model {status.model} on {status.device}"
@@ -76,7 +77,8 @@ def run(
         err.print(f"Metrics: {monitor.metrics_url}/metrics")
         err.print(f"Data folder: {settings.folder}")
         gc.freeze()  # a full collection over the imported modules would stall the loop for 20 ms
-        status = monitor.run()
+        with watchdog(lambda: (monitor.status.t_us, _headline(monitor.status))):
+            status = monitor.run()
     if as_json:
         print_json(msgspec.to_builtins(status))
     elif frames := status.frames:
@@ -86,3 +88,7 @@ def run(
             f"{frames.seen} frames: {verdicts}, {lost or '0 lost'}, "
             f"{frames.unpublished} unpublished"
         )
+
+
+def _headline(status: "Status") -> str:
+    return "; ".join([f"{status.state}, {status.fps:g} frames/s", *status.faults])

@@ -198,6 +198,28 @@ class ConsoleSettings(Section):
     )
 
 
+class OpcUaSettings(Section):
+    """The server that `meltwatch opcua` runs."""
+
+    host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
+    port: int = Field(4840, ge=1, le=65535, description="Each cell on a machine needs its own.")
+    access: Literal["certificates", "open-read", "open-write"] = Field(
+        "certificates",
+        description=(
+            "certificates: only trusted clients, encrypted. open-read and open-write: "
+            "anyone who reaches the port, unencrypted."
+        ),
+    )
+    certificates: Path | None = Field(
+        None,
+        description="The folder of certificates. Default: the data folder's name plus -opcua.",
+        examples=["opcua"],
+    )
+    hold_s: float = Field(
+        0.25, gt=0, le=60, description="How long a defect stays shown; over the PLC's polling time."
+    )
+
+
 class RecipeSettings(Section):
     """A named set-up. Its camera and pool settings lie over the cell's own."""
 
@@ -248,6 +270,7 @@ class Settings(RecipeSettings):
     recording: RecordingSettings = RecordingSettings()
     metrics: MetricsSettings = MetricsSettings()
     console: ConsoleSettings = ConsoleSettings()
+    opcua: OpcUaSettings = OpcUaSettings()
     sim: SimSettings = SimSettings()
     recipes: dict[str, RecipeSettings] = {}
 

@@ -1,0 +1,70 @@
+"""The PLC's commands, carried out one at a time through the data folder."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from meltwatch_models.errors import MeltwatchError
+from meltwatch_stream.control import Control
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.log import Actor
+
+MAX_WAITING = 16
+_REPEAT_S = 5.0
+log = logging.getLogger("meltwatch")
+
+
+class Commands:
+    """Many PLCs write all their variables in every cycle, so only a change is a command."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._worker = ThreadPoolExecutor(1, "meltwatch-command")
+        self._waiting: list[Future[str]] = []
+        self._outcome = False, ""
+        self._recipe_asked_s = -math.inf
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._waiting) >= MAX_WAITING
+
+    def written(self, name: str, value: Any, before: Any, who: str, recipe: str | None) -> None:
+        """Act on a write of `value` over `before`. `recipe` is the one in force."""
+        if not value:
+            return
+        if name == "Command.Recipe":
+            # The same name counts again once someone has selected another, or after a refusal.
+            due = not self._waiting and time.monotonic() - self._recipe_asked_s > _REPEAT_S
+            if value != before or (value != recipe and due):
+                self._recipe_asked_s = time.monotonic()
+                self._submit(who, lambda control: control.select_recipe(value))
+        elif value != before:
+            alarm = "all" if name == "Command.AcknowledgeAll" else value
+            self._submit(who, lambda control: control.acknowledge(alarm))
+
+    def values(self) -> dict[str, Any]:
+        while self._waiting and self._waiting[0].done():
+            try:
+                self._outcome = True, self._waiting.pop(0).result()
+            except (MeltwatchError, OSError) as error:
+                log.warning("an OPC UA command failed: %s", error)
+                self._outcome = False, str(error)
+        ok, message = (False, "") if self._waiting else self._outcome
+        # Busy comes last, so that a subscriber has the outcome when it falls.
+        return {"Command.Ok": ok, "Command.Message": message, "Command.Busy": bool(self._waiting)}
+
+    def close(self) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    def _submit(self, who: str, command: Callable[[Control], str]) -> None:
+        def carry_out() -> str:
+            folder = DataFolder(self._folder)
+            if not folder.is_monitored:
+                raise MeltwatchError(f"no monitor is running on {folder.path}; start it first")
+            return command(Control(folder, Actor(who, "opcua")))
+
+        self._waiting.append(self._worker.submit(carry_out))
