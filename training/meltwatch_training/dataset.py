@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, read_image
 from meltwatch_models.info import Capture
+from meltwatch_stream.store.folder import DATABASE
 from meltwatch_training.arrays import Ints, Mask
 from meltwatch_training.labels import list_entries
 
@@ -33,6 +34,8 @@ class Example:
     """A model in production got it wrong. On a defect, CADA counts that as misses."""
     representative: bool = True
     """It was sampled without regard to its score, so it may set thresholds and rates."""
+    file: Path | None = None
+    """The image file that holds it, if one does."""
 
 
 @dataclass(frozen=True)
@@ -106,19 +109,27 @@ class Dataset:
 def load_dataset(*folders: Path | str, good: str | None = None) -> Dataset:
     """List the frames of one or more data folders. No image is decoded yet."""
     examples: list[Example] = []
-    unlabelled = 0
+    captures, unlabelled = [], 0
     for folder in map(Path, folders):
         # Layer 3 of one build is not layer 3 of another.
         prefix = f"{folder.as_posix()}/" if len(folders) > 1 else ""
+        if (folder / DATABASE).is_file():
+            from meltwatch_training.cell_data import cell_examples  # which imports this module
+
+            logged, capture = cell_examples(folder)
+            examples += logged
+            captures.append(capture)
+            continue
         entries = list_entries(folder)
+        captures.append(Capture.beside(folder) or Capture())
         unlabelled += sum(not entry.label for entry in entries)
         for path, label, group in entries:
             name = path.as_posix().removeprefix(f"{folder.as_posix()}/")
             read = partial(read_image, path)
             if label:
-                examples.append(Example(prefix + name, read, label, group and prefix + group))
-    capture = join_captures([Capture.beside(Path(folder)) or Capture() for folder in folders])
-    return replace(Dataset.of(examples, good, capture), unlabelled=unlabelled)
+                group = group and prefix + group
+                examples.append(Example(prefix + name, read, label, group, file=path))
+    return replace(Dataset.of(examples, good, join_captures(captures)), unlabelled=unlabelled)
 
 
 def join_captures(captures: Sequence[Capture]) -> Capture:

@@ -103,16 +103,6 @@ class Scored:
     def only(self, which: Mask) -> Self:
         return type(self)(**{name: values[which] for name, values in vars(self).items()})
 
-    def resamples(self) -> Iterator[Reals]:
-        """Frame weights of bootstrap draws of whole groups, each with both classes in it."""
-        names, group_of = np.unique(self.groups, return_inverse=True)
-        random = np.random.default_rng(0)
-        for _ in range(_RESAMPLES):
-            drawn = np.bincount(random.integers(len(names), size=len(names)), minlength=len(names))
-            weights = drawn[group_of].astype(np.float64)
-            if weights[self.defect].any() and weights[~self.defect].any():
-                yield weights
-
     def figures(self, threshold: float, classes: Sequence[str]) -> Figures:
         """The results at `threshold`, for a model that can answer with `classes`, good first."""
         flagged, defect = self.score >= threshold, self.defect
@@ -160,7 +150,7 @@ class Scored:
             return None, None
         ranking = Ranking(self.score, self.defect)
         values = ranking.summary()
-        draws = [ranking.summary(weights) for weights in self.resamples()]
+        draws = [ranking.summary(weights) for weights in resample_groups(self.groups, self.defect)]
         # One group gives nothing to resample, so nothing is known about another.
         bounds = np.quantile(draws, _TAILS, axis=0).T if len(set(self.groups)) > 1 else [(0, 1)] * 2
         first, second = (
@@ -168,6 +158,17 @@ class Scored:
             for value, (low, high) in zip(values, bounds, strict=True)
         )
         return first, second
+
+
+def resample_groups(groups: Names, defect: Mask) -> Iterator[Reals]:
+    """Frame weights of bootstrap draws of whole groups, each with both classes in it."""
+    names, group_of = np.unique(groups, return_inverse=True)
+    random = np.random.default_rng(0)
+    for _ in range(_RESAMPLES):
+        drawn = np.bincount(random.integers(len(names), size=len(names)), minlength=len(names))
+        weights = drawn[group_of].astype(np.float64)
+        if weights[defect].any() and weights[~defect].any():
+            yield weights
 
 
 class Ranking:

@@ -1,8 +1,5 @@
 """The two ways a folder labels its frames: a `labels.csv`, or one sub-folder per class."""
 
-import csv
-import io
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +7,9 @@ from natsort import natsorted, ns
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import list_images
+from meltwatch_stream.frame_sets import LABELS_FILE
+from meltwatch_stream.tables import read_rows
 
-LABELS_FILE = "labels.csv"
-MAX_LABELS_BYTES = 100_000_000
-_SEPARATORS = ",;\t|"
-_HEADER_LINES = 30
 _ENOUGH_RUNS = 5
 
 
@@ -49,7 +44,10 @@ def _read_class_folders(folder: Path) -> list[Entry]:
 
 def _read_table(table: Path) -> list[Entry]:
     rows: dict[Path, dict[str, str]] = {}
-    for line, row in _rows(table):
+    wanted = "the columns 'file' and 'label'"
+    for line, row in read_rows(table, {"file", "label"}.issubset, wanted, "file,label,layer"):
+        if not (row["file"] or row["label"]):
+            continue
         path = table.parent / row["file"].replace("\\", "/")
         if not path.is_file():
             raise InputError(
@@ -74,37 +72,3 @@ def _group_columns(rows: list[dict[str, str]]) -> tuple[str, ...]:
     if any(row.get("group") for row in rows):
         return ("group",)
     return ("run",) if len({row.get("run") for row in rows}) >= _ENOUGH_RUNS else ("run", "layer")
-
-
-def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row that is not empty, with its line number, keyed by lower-case column name."""
-    if table.stat().st_size > MAX_LABELS_BYTES:
-        raise InputError(f"{table} is over the limit of {MAX_LABELS_BYTES // 10**6} MB; split it")
-    try:
-        text = io.StringIO(table.read_text(encoding="utf-8-sig"))
-        above, separator, columns = _find_header(text, table)
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-        for cells in reader:
-            row = dict.fromkeys(columns, "") | dict(
-                zip(columns, map(str.strip, cells), strict=False)
-            )
-            if row["file"] or row["label"]:
-                yield above + reader.line_num, row
-    except UnicodeDecodeError as error:
-        raise InputError(f"{table} is not UTF-8 text; save it as 'CSV UTF-8'") from error
-    except csv.Error as error:
-        raise InputError(f"{table} is not valid CSV ({error}); check its quotes") from error
-
-
-def _find_header(text: io.StringIO, table: Path) -> tuple[int, str, list[str]]:
-    """Read past the header: its line number, its separator and its column names."""
-    for number, line in zip(range(1, _HEADER_LINES + 1), text, strict=False):
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            columns = [cell.strip().casefold() for cell in cells]
-            if {"file", "label"} <= set(columns):
-                return number, separator, columns
-    raise InputError(
-        f"{table} has no header with the columns 'file' and 'label' in its first "
-        f"{_HEADER_LINES} lines; add one, such as: file,label,layer"
-    )

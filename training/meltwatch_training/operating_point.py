@@ -10,7 +10,7 @@ from meltwatch_training import thresholds
 from meltwatch_training.arrays import Ints, Reals
 from meltwatch_training.calibration import Calibration
 from meltwatch_training.evaluation import answers
-from meltwatch_training.figures import Scored
+from meltwatch_training.figures import Rate, Scored
 from meltwatch_training.settings import DEFAULT_FALSE_ALARM_RATE
 from meltwatch_training.validation import OutOfFold, Validation
 
@@ -66,6 +66,14 @@ class OperatingPoint:
     @property
     def false_alarm_rate(self) -> float:
         return thresholds.expected_rate(self.good_scores, self.threshold)
+
+    @property
+    def rate_interval(self) -> tuple[float, float]:
+        """The 95% interval of `false_alarm_rate`."""
+        good = self.scored.only(~self.scored.defect)
+        rate = Rate.of(good.score >= self.threshold, np.unique(good.groups, return_inverse=True)[1])
+        assert rate is not None
+        return rate.low, rate.high
 
     def false_alarm_curve(self) -> tuple[tuple[float, float], ...]:
         """The expected rate at other thresholds, densest among the highest scores."""

@@ -1,13 +1,17 @@
-"""From names in the settings to learners and balancers."""
+"""From names in the settings to learners and balancers. Networks are imported only on demand."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
 
+from meltwatch_models.errors import InputError
 from meltwatch_training.balancers.balancer import Balancer
 from meltwatch_training.balancers.cada import Cada
 from meltwatch_training.balancers.unbalanced import Unbalanced
 from meltwatch_training.learners.learner import Learner
+from meltwatch_training.learners.mnd import Mnd
 from meltwatch_training.learners.polar_forest import PolarForest
-from meltwatch_training.settings import TrainSettings
+from meltwatch_training.settings import PRETRAINED_PREFIX, TrainSettings
 
 
 @dataclass(frozen=True)
@@ -17,16 +21,78 @@ class Recipe:
     model: str
     side: int
     rotation_deg: float
+    balance: str
 
     def __str__(self) -> str:
-        return f"{self.model}, side {self.side}, ±{self.rotation_deg:g}°"
+        balance = "no balancing" if self.balance == "none" else self.balance.upper()
+        return f"{self.model}, side {self.side}, ±{self.rotation_deg:g}°, {balance}"
 
 
-def make_learner(recipe: Recipe, settings: TrainSettings) -> Learner:
-    return PolarForest()
+@dataclass(frozen=True)
+class Family:
+    """What training needs to know about a learner before loading it. Preferred values first."""
+
+    sides: tuple[int, ...]
+    rotations_deg: tuple[float, ...]
+    steps: int | None = None
+    extra: str = ""
+    needs: tuple[str, ...] = ()
+
+    @property
+    def installed(self) -> bool:
+        return all(find_spec(module) for module in self.needs)
+
+    @property
+    def remedy(self) -> str:
+        return f'install it with: pip install "meltwatch[{self.extra}]"'
 
 
-def make_balancer(settings: TrainSettings, seed: int) -> Balancer:
-    if settings.balance == "none":
+FAMILIES = {
+    "flaw-cnn": Family((128,), (180, 15), 160, "deep", ("torch",)),
+    "cnn": Family((64, 32), (15, 180), 200, "deep", ("torch",)),
+    "polar-forest": Family((64,), (15, 180)),
+    "mnd": Family((64, 32), (0, 15)),
+}
+"""In the order that `auto` prefers when validation cannot tell them apart."""
+
+_PRETRAINED = Family((224,), (15,), 60, "pretrained", ("torch", "timm", "onnxscript"))
+
+
+def family_of(model: str) -> Family:
+    """`InputError` if the learner's libraries are missing."""
+    family = _PRETRAINED if model.startswith(PRETRAINED_PREFIX) else FAMILIES[model]
+    if not family.installed:
+        raise InputError(f"{model} needs the `{family.extra}` extra; {family.remedy}")
+    return family
+
+
+def make_learner(recipe: Recipe, settings: TrainSettings, shared: dict[Any, Any]) -> Learner:
+    """`shared` lets learners of one data set reuse each other's work."""
+    steps = settings.steps or family_of(recipe.model).steps
+    if steps is None:
+        return Mnd() if recipe.model == "mnd" else PolarForest()
+    if recipe.model == "cnn":
+        from meltwatch_training.learners.cnn import Cnn
+
+        return Cnn(recipe.rotation_deg, steps, settings.device)
+    if recipe.model == "flaw-cnn":
+        from meltwatch_training.learners.flaw_cnn import FlawCnn
+
+        return FlawCnn(recipe.rotation_deg, steps, settings.device, shared)
+    from meltwatch_training.learners.transfer import Transfer
+
+    name = recipe.model.removeprefix(PRETRAINED_PREFIX)
+    return Transfer(name, recipe.rotation_deg, steps, settings.weights, settings.device)
+
+
+def make_balancer(name: str, settings: TrainSettings, seed: int) -> Balancer:
+    if name == "none":
         return Unbalanced()
-    return Cada(majority=0, random_state=seed)
+    cada = Cada(majority=0, random_state=seed)
+    if settings.embedding.startswith(PRETRAINED_PREFIX):
+        family_of(settings.embedding)
+        from meltwatch_training.learners.backbone import PretrainedEmbedding
+
+        network = settings.embedding.removeprefix(PRETRAINED_PREFIX)
+        cada.embed = PretrainedEmbedding(network, settings.weights)
+    return cada

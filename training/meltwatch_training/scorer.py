@@ -1,7 +1,7 @@
 """A fitted learner with its novelty measure, and the graph that computes the same."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import onnx
@@ -12,10 +12,10 @@ from meltwatch_models.model import INPUT_NAME
 from meltwatch_training.arrays import Images, Ints
 from meltwatch_training.calibration import Calibration
 from meltwatch_training.graph import Graph
-from meltwatch_training.learners.learner import Fitted
+from meltwatch_training.learners.learner import Evidence, Fitted
 from meltwatch_training.novelty import Novelty
 
-_CHUNK = 256
+_CHUNK = 128
 _NOVELTY_FLOOR = 1e-3
 
 
@@ -35,16 +35,25 @@ class Scorer:
     fitted: Fitted
     novelty: Novelty
     classes: int
+    novelty_weight: float
+
+    @classmethod
+    def of(
+        cls, fitted: Fitted, images: Images, good: Ints, classes: int, novelty_weight: float
+    ) -> Self:
+        """Add the novelty measure for the good frames `images[good]`."""
+        embedding = _predict(fitted, images, good).embedding
+        return cls(fitted, Novelty.fit(embedding), classes, novelty_weight)
 
     def read(self, images: Images, which: Ints) -> Readings:
-        """Judge `images[which]`, a few at a time."""
-        chunks = (images[which[start : start + _CHUNK]] for start in range(0, len(which), _CHUNK))
-        logits, embedding = map(np.vstack, zip(*map(self.fitted.predict, chunks), strict=True))
+        """Judge `images[which]`."""
+        logits, embedding = _predict(self.fitted, images, which)
         novelty = self.novelty(embedding)
         if self.classes == 1:
             margin, kind = np.log(novelty + _NOVELTY_FLOOR), np.ones(len(which), np.int64)
         else:
             margin = logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
+            margin += self.novelty_weight * np.log(novelty + _NOVELTY_FLOOR)
             kind = logits[:, 1:].argmax(axis=1) + 1
         return Readings(margin, kind, novelty, embedding)
 
@@ -58,10 +67,13 @@ class Scorer:
             "novelty": (novelty, ()),
         }
         if self.classes == 1:
-            margin = graph.op("Log", graph.op("Add", novelty, _NOVELTY_FLOOR))
-            scaled = graph.op("Mul", margin, calibration.slope)
+            scaled = graph.op("Mul", _write_log(graph, novelty), calibration.slope)
             score = graph.op("Sigmoid", graph.op("Add", scaled, calibration.offset))
         else:
+            if self.novelty_weight:
+                column = graph.op("Unsqueeze", _write_log(graph, novelty), [1])
+                weights = self.novelty_weight * (np.arange(self.classes)[None] > 0)
+                logits = graph.op("Gemm", column, weights, logits)
             probabilities, score = self._write_probabilities(graph, logits, calibration)
             outputs["probabilities"] = (probabilities, (self.classes,))
         return graph.finish({"score": (score, ()), **outputs})
@@ -85,3 +97,13 @@ class Scorer:
             by_kind = graph.op("Mul", defect, graph.op("Softmax", odds))
             probabilities = graph.op("Concat", good, by_kind, axis=1)
         return probabilities, score
+
+
+def _predict(fitted: Fitted, images: Images, which: Ints) -> Evidence:
+    """A few frames at a time, as there may be more than fit in memory."""
+    chunks = (images[which[start : start + _CHUNK]] for start in range(0, len(which), _CHUNK))
+    return Evidence(*map(np.vstack, zip(*map(fitted.predict, chunks), strict=True)))
+
+
+def _write_log(graph: Graph, novelty: str) -> str:
+    return graph.op("Log", graph.op("Add", novelty, _NOVELTY_FLOOR))

@@ -1,29 +1,151 @@
 """Choosing the learner, the input size and the rotation range by grouped validation."""
 
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Progress
-from meltwatch_training.figures import Ranking
-from meltwatch_training.recipes import Recipe
+from meltwatch_training.costs import Cost, default_budget_us, probe
+from meltwatch_training.dataset import Dataset
+from meltwatch_training.figures import Ranking, resample_groups
+from meltwatch_training.recipes import FAMILIES, Recipe, family_of
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.validation import BASE_SIDE, OutOfFold, Validation
 
-ROTATIONS_DEG = (15.0, 180.0)
+_CONFIDENCE = 0.75
+"""With tens of defects most differences are chance. So a recipe displaces a preferred one only
+if it is ahead in this share of the bootstrap draws of groups."""
 
 
-def sides_to_try(settings: TrainSettings) -> set[int]:
-    return {BASE_SIDE, settings.side or BASE_SIDE}
+@dataclass(frozen=True)
+class Trial:
+    """A recipe that was validated, or why it was not."""
+
+    recipe: Recipe
+    latency_us: float | None = None
+    average_precision: float | None = None
+    auc: float | None = None
+    skipped: str = ""
 
 
-def select(validation: Validation, progress: Progress) -> OutOfFold:
-    settings = validation.settings
-    angles = ROTATIONS_DEG if settings.rotation_deg is None else (settings.rotation_deg,)
-    tried = []
-    for angle in angles:
-        recipe = Recipe("polar-forest", settings.side or BASE_SIDE, angle)
-        step, folds = f"Validating {recipe}", len(validation.splits)
-        tried.append(validation.try_recipe(recipe, lambda fold: progress(step, fold, folds)))  # noqa: B023
+def sides_to_try(dataset: Dataset, settings: TrainSettings) -> set[int]:
+    sides = (side for model in _learners(dataset, settings) for side in family_of(model).sides)
+    return {BASE_SIDE, *([settings.side] if settings.side else sides)}
 
-    def merit(result: OutOfFold) -> float:
-        defect = validation.labels[result.indices] > 0
-        return Ranking(result.margin, defect).summary()[0] if defect.any() else 0
 
-    return max(tried, key=merit)
+def _learners(dataset: Dataset, settings: TrainSettings) -> list[str]:
+    if settings.model != "auto":
+        return [settings.model]
+    if len(dataset.classes) == 1:
+        # Nothing can be compared without defects, and polar features describe a pool best.
+        return ["polar-forest"]
+    return [model for model, family in FAMILIES.items() if family.installed]
+
+
+class Search:
+    """Learners compete first. The winner then tries its other rotation range and a smaller size."""
+
+    def __init__(self, validation: Validation, progress: Progress) -> None:
+        self._validation, self._progress = validation, progress
+        self._settings = settings = validation.settings
+        frame_size = validation.survey.preparations[BASE_SIDE].frame_size
+        self.budget_us = settings.budget_us or default_budget_us(frame_size)
+        self.trials: list[Trial] = []
+        self._costs: dict[tuple[str, int], Cost] = {}
+        self._started_s = time.process_time()
+
+    def run(self) -> OutOfFold:
+        """The chosen recipe's validation."""
+        learners = _learners(self._validation.dataset, self._settings)
+        entrants = [each for each in map(self._entrant, learners) if each]
+        if not entrants:
+            fastest = min(self.trials, key=lambda trial: trial.latency_us or np.inf)
+            raise InputError(
+                f"no learner fits {self.budget_us:g} µs a frame; the fastest here is "
+                f"{fastest.recipe.model} at {fastest.latency_us:.1f} µs, so raise --budget-us"
+            )
+        results = (self._try(each, anyway=each is entrants[-1]) for each in entrants)
+        best = next(filter(None, results))
+        if len(set(self._validation.labels[best.indices] > 0)) < 2:
+            return best
+        for result in results:
+            best = self._better(best, result)
+        if self._settings.rotation_deg is None:
+            for angle in family_of(best.recipe.model).rotations_deg[1:]:
+                best = self._better(best, self._try(replace(best.recipe, rotation_deg=angle)))
+        smaller = [side for side in self._sides(best.recipe.model) if side < best.recipe.side]
+        for side in smaller[:1]:
+            best = self._better(best, self._try(replace(best.recipe, side=side)))
+        if self._settings.model == "auto" and best.recipe.balance != "none":
+            # Only for the card, which says whether balancing earned its place.
+            self._try(replace(best.recipe, balance="none"))
+        return best
+
+    def _sides(self, model: str) -> list[int]:
+        """The sides open to a learner, largest first, without those that prepare alike."""
+        sides = [self._settings.side] if self._settings.side else family_of(model).sides
+        preparations = self._validation.survey.preparations
+        return list({preparations[side]: side for side in sides}.values())
+
+    def _entrant(self, model: str) -> Recipe | None:
+        """A learner at the largest size within the latency budget. A named learner always runs."""
+        settings, sides = self._settings, self._sides(model)
+        angle = settings.rotation_deg
+        angle = family_of(model).rotations_deg[0] if angle is None else angle
+        if settings.model == "auto" and not settings.side and self._too_coarse(min(sides)):
+            return None
+        for side in sides:
+            recipe = Recipe(model, side, angle, settings.balance)
+            if settings.model != "auto" and side == sides[-1]:
+                return recipe
+            latency_us = self._cost(recipe).latency_us
+            if latency_us <= self.budget_us:
+                return recipe
+            self.trials.append(Trial(recipe, latency_us, skipped="over the latency budget"))
+        return None
+
+    def _too_coarse(self, side: int) -> bool:
+        """Whether the frames lack the fine detail that a learner asks for."""
+        preparations = self._validation.survey.preparations
+        return side > BASE_SIDE and preparations[side] == preparations[BASE_SIDE]
+
+    def _cost(self, recipe: Recipe) -> Cost:
+        key = recipe.model, recipe.side
+        if key not in self._costs:
+            self._progress("Timing the learners", 0, 0)
+            self._costs[key] = probe(self._validation, recipe)
+        return self._costs[key]
+
+    def _try(self, recipe: Recipe, anyway: bool = False) -> OutOfFold | None:
+        """Validate a recipe if time allows. With `anyway`, also if there is nothing else yet."""
+        folds, latency_us = len(self._validation.splits), None
+        first = all(trial.skipped for trial in self.trials)
+        if not (anyway and first):
+            cost = self._cost(recipe)
+            latency_us, spent_s = cost.latency_us, time.process_time() - self._started_s
+            if spent_s + cost.fit_s * (folds + 1) > self._settings.time_budget_s:
+                self.trials.append(Trial(recipe, latency_us, skipped="over the time budget"))
+                return None
+        result = self._validation.try_recipe(
+            recipe, lambda fold: self._progress(f"Validating {recipe}", fold, folds)
+        )
+        defect = self._validation.labels[result.indices] > 0
+        if len(set(defect)) < 2:
+            self.trials.append(Trial(recipe, latency_us))
+        else:
+            self.trials.append(Trial(recipe, latency_us, *Ranking(result.margin, defect).summary()))
+        return result
+
+    def _better(self, holder: OutOfFold, challenger: OutOfFold | None) -> OutOfFold:
+        if challenger is None:
+            return holder
+        defect = self._validation.labels[holder.indices] > 0
+        groups = self._validation.grouping.names[holder.indices]
+        old, new = (Ranking(result.margin, defect) for result in (holder, challenger))
+        wins = [
+            sum(new.summary(weights)) > sum(old.summary(weights)) + 1e-9
+            for weights in resample_groups(groups, defect)
+        ]
+        return challenger if np.mean(wins) >= _CONFIDENCE else holder

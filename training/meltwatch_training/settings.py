@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from meltwatch_models.errors import InputError
 
-LEARNERS = ("polar-forest", "mnd", "cnn")
+LEARNERS = ("polar-forest", "mnd", "cnn", "flaw-cnn")
 PRETRAINED_PREFIX = "timm:"
 DEFAULT_FALSE_ALARM_RATE = 0.01
 

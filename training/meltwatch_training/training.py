@@ -1,6 +1,6 @@
 """From a data set to a checked model file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +13,25 @@ from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_models.packing import pack
 from meltwatch_training.arrays import Progress, silent
+from meltwatch_training.card.page import render_card
+from meltwatch_training.cautions import cautions
+from meltwatch_training.costs import BATCH, latency_us
 from meltwatch_training.dataset import GOOD_NAMES, Dataset
 from meltwatch_training.evaluation import answers
 from meltwatch_training.export import check_export
 from meltwatch_training.operating_point import OperatingPoint
-from meltwatch_training.selection import select, sides_to_try
+from meltwatch_training.recipes import family_of
+from meltwatch_training.retraining.original import list_original
+from meltwatch_training.selection import Search, Trial, sides_to_try
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.splits import cap_classes
 from meltwatch_training.summary import Card, DataSummary
 from meltwatch_training.survey import survey
 from meltwatch_training.validation import OutOfFold, Validation
 
+NOMINAL_FPS = 100
 _CHECKED_PER_CLASS = 128
-_MOST_GROUP_ROWS = 200
+_MOST_GROUP_ROWS = 60
 
 
 @dataclass(frozen=True)
@@ -37,11 +43,39 @@ class Training:
     validation: Validation
     result: OutOfFold
     point: OperatingPoint
+    trials: list[Trial]
+    latency_us: float
+
+    @property
+    def frames_per_hour(self) -> float:
+        """At the camera's rate, or at a nominal one if that is not known."""
+        return 3600 * (self.model.info.capture.fps or NOMINAL_FPS)
+
+    @property
+    def false_flags_per_hour(self) -> float:
+        return self.model.info.false_alarm_rate * self.frames_per_hour
+
+    @property
+    def balance_verdict(self) -> str:
+        """Whether balancing earned its place, if the recipe was also validated without it."""
+        recipe = self.result.recipe
+        found = {trial.recipe: trial.average_precision for trial in self.trials}
+        balanced, plain = found[recipe], found.get(replace(recipe, balance="none"))
+        if balanced is None or plain is None or recipe.balance == "none":
+            return ""
+        verdict = "Balancing helped here" if balanced > plain else "Balancing did not help here"
+        return f"{verdict}: average precision {balanced:.3f}, and {plain:.3f} with --balance none."
+
+    def save_card(self, path: Path | str) -> None:
+        """Write the model card, one self-contained HTML page."""
+        with whole_file(Path(path)) as draft:
+            draft.write_text(render_card(self), encoding="utf-8")
 
     def save(self, path: Path | str) -> None:
-        """Write the model file."""
+        """Write the model file, and beside it the list of its training frames."""
         with whole_file(Path(path)) as draft:
             draft.write_bytes(self.model.content)
+        list_original(Path(path), self.model, self.validation.dataset)
 
 
 def train(
@@ -56,24 +90,32 @@ def train(
         )
     # These matrices are too small to gain from threads, and one thread always sums alike.
     with threadpool_limits(1):
-        frames = survey(dataset, sides_to_try(settings), progress)
+        frames = survey(dataset, sides_to_try(dataset, settings), progress)
         validation = Validation(dataset, frames, settings)
-        result = select(validation, progress)
+        search = Search(validation, progress)
+        result = search.run()
         point = OperatingPoint.choose(validation, result)
         card = _card(validation, result, point)
         progress(f"Training {result.recipe} on all groups", 0, 0)
         model = _final_model(validation, result, point, card)
-    return Training(model, card, validation, result, point)
+    sample = frames.images[result.recipe.side][:BATCH].astype(np.float32)
+    return Training(
+        model, card, validation, result, point, search.trials, latency_us(model.infer, sample)
+    )
 
 
 def _card(validation: Validation, result: OutOfFold, point: OperatingPoint) -> Card:
-    classes = validation.dataset.classes
+    classes, settings = validation.dataset.classes, validation.settings
+    steps = settings.steps or family_of(result.recipe.model).steps
     figures = point.scored.figures(point.threshold, answers(classes))
+    groups = figures.groups
+    if len(groups) > _MOST_GROUP_ROWS:
+        groups = sorted(groups, key=lambda each: each.caught - each.defects - each.false_alarms)
     return Card(
         data=DataSummary.of(validation),
-        settings=validation.settings.model_copy(update=asdict(result.recipe)),
-        validation=figures.model_copy(update={"groups": figures.groups[:_MOST_GROUP_ROWS]}),
-        warnings=[],
+        settings=settings.model_copy(update=asdict(result.recipe) | {"steps": steps}),
+        validation=figures.model_copy(update={"groups": groups[:_MOST_GROUP_ROWS]}),
+        warnings=cautions(validation, point, figures),
     )
 
 
@@ -83,7 +125,7 @@ def _final_model(
     dataset, labels, side = validation.dataset, validation.labels, result.recipe.side
     images, preparation = validation.survey.images[side], validation.survey.preparations[side]
     scorer = validation.fit(result.recipe)
-    learned = validation.balancer(None)[0]
+    learned = validation.frames()
     good = learned[labels[learned] == 0]
     peaks = images.max(axis=(1, 2))
     info = ModelInfo(

@@ -8,10 +8,8 @@ import numpy as np
 from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Ints, Reals
 from meltwatch_training.balancers.balancer import Balancer
-from meltwatch_training.balancers.unbalanced import Unbalanced
 from meltwatch_training.dataset import Dataset
 from meltwatch_training.grouping import group_frames
-from meltwatch_training.novelty import Novelty
 from meltwatch_training.recipes import Recipe, make_balancer, make_learner
 from meltwatch_training.scorer import Readings, Scorer
 from meltwatch_training.settings import TrainSettings
@@ -49,7 +47,8 @@ class Validation:
         given = np.array([example.group for example in dataset.examples])
         self.grouping = group_frames(survey.images[BASE_SIDE], self.labels, given, survey.digests)
         self.splits = grouped_folds(self.labels, self.grouping.names, settings.folds, settings.seed)
-        self._balancers: dict[int | None, tuple[Ints, Balancer]] = {}
+        self._balancers: dict[tuple[str, int | None], Balancer] = {}
+        self._shared: dict[object, object] = {}
         fair_good = dataset.representative & (self.labels == 0)
         if sum(fair_good[split.test].sum() for split in self.splits) < MIN_GOOD:
             raise InputError(
@@ -57,34 +56,37 @@ class Validation:
                 "add good frames, best from several layers or runs"
             )
 
-    def balancer(self, fold: int | None) -> tuple[Ints, Balancer]:
-        """The frames that a fold (None: the final fit) learns from, and their fitted balancer."""
-        if fold not in self._balancers:
-            pool = np.arange(len(self.labels)) if fold is None else self.splits[fold].train
-            most, seed = MOST_PER_FIT // len(self.dataset.classes), self._seed(fold)
-            drawn = pool[cap_classes(self.labels[pool], most, np.random.default_rng(seed))]
-            frames = np.union1d(drawn, pool[self._mistakes[pool]][-most:])
-            labels = self.labels[frames]
-            balancer = make_balancer(self.settings, seed) if labels.any() else Unbalanced()
-            balancer.fit(
+    def frames(self, fold: int | None = None) -> Ints:
+        """The frames that a fold learns from; None stands for the final fit."""
+        pool = np.arange(len(self.labels)) if fold is None else self.splits[fold].train
+        most = MOST_PER_FIT // len(self.dataset.classes)
+        drawn = cap_classes(self.labels[pool], most, np.random.default_rng(self._seed(fold)))
+        return np.union1d(pool[drawn], pool[self._mistakes[pool]][-most:])
+
+    def balancer(self, name: str, fold: int | None = None) -> Balancer:
+        """The named balancer, fitted once on `frames(fold)`."""
+        if (name, fold) not in self._balancers:
+            frames = self.frames(fold)
+            needed = name if self.labels.any() else "none"
+            self._balancers[name, fold] = make_balancer(
+                needed, self.settings, self._seed(fold)
+            ).fit(
                 self.survey.images[BASE_SIDE][frames],
-                labels,
+                self.labels[frames],
                 groups=self.grouping.names[frames],
                 mistakes=self._mistakes[frames],
             )
-            self._balancers[fold] = frames, balancer
-        return self._balancers[fold]
+        return self._balancers[name, fold]
 
     def fit(self, recipe: Recipe, fold: int | None = None) -> Scorer:
         """Balance and fit inside one fold's training side, or on everything."""
-        frames, balancer = self.balancer(fold)
+        frames, balancer = self.frames(fold), self.balancer(recipe.balance, fold)
         images, labels = self.survey.images[recipe.side], self.labels[frames]
-        learner, classes = make_learner(recipe, self.settings), len(self.dataset.classes)
+        learner = make_learner(recipe, self.settings, self._shared)
         balancer.max_angle_deg = 0 if learner.rotates else recipe.rotation_deg
+        classes = len(self.dataset.classes)
         fitted = learner.fit(*balancer.resample(images[frames], labels), classes, self._seed(fold))
-        good = np.array_split(frames[labels == 0], 1 + len(frames) // 256)
-        embeddings = [fitted.predict(images[chunk]).embedding for chunk in good if len(chunk)]
-        return Scorer(fitted, Novelty.fit(np.vstack(embeddings)), classes)
+        return Scorer.of(fitted, images, frames[labels == 0], classes, learner.novelty_weight)
 
     def try_recipe(self, recipe: Recipe, on_fold: Callable[[int], None]) -> OutOfFold:
         scorers, parts = [], []

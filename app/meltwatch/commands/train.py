@@ -1,14 +1,19 @@
 """`meltwatch train`."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from meltwatch import terminal
 from meltwatch.commands.evaluate import GoodFlag, print_figures, print_warnings
 from meltwatch.terminal import JsonFlag, print_json, progress
+from meltwatch_models.errors import InputError
 from meltwatch_training.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from meltwatch_training.training import Training
 
 
 def _option(name: str, metavar: str, panel: str | None = None) -> Any:
@@ -50,14 +55,49 @@ def train(
     settings = TrainSettings.from_flags(**flags)
 
     import meltwatch_training
+    from meltwatch_models.output import whole_file
 
+    if out.suffix.lower() != ".onnx":
+        raise InputError(f"--out is {out}; name a file that ends in .onnx")
+    card = out.with_suffix(".html")
     dataset = meltwatch_training.load_dataset(*data, good=good)
-    with progress() as report:
+    with progress() as report, whole_file(out) as model_draft, whole_file(card) as card_draft:
         training = meltwatch_training.train(dataset, settings, report)
-        training.save(out)
+        training.save(model_draft)
+        report("Drawing the model card", 0, 0)
+        training.save_card(card_draft)
     if as_json:
-        print_json({"model": training.model.id} | training.card.model_dump(mode="json"))
-        return
-    terminal.out.print(f"Wrote {out}: model {training.model.id}, {training.result.recipe}.")
+        print_json(_summary(training) | {"file": out, "card": card})
+    else:
+        _print(training)
+        terminal.out.print(f"Wrote {out} and its card, {card}.")
+
+
+def _summary(training: "Training") -> dict[str, Any]:
+    info = training.model.info
+    return {
+        "model": training.model.id,
+        **info.model_dump(include={"classes", "score_kind", "threshold", "false_alarm_rate"}),
+        "false_flags_per_hour": training.false_flags_per_hour if info.capture.fps else None,
+        "latency_us": training.latency_us,
+        **training.card.model_dump(mode="json", exclude={"data": {"digests"}}),
+        "trials": [asdict(trial) for trial in training.trials],
+    }
+
+
+def _print(training: "Training") -> None:
+    info, show = training.model.info, terminal.out.print
+    show(
+        f"Model {training.model.id}: {training.result.recipe}; "
+        f"{training.latency_us:,.0f} µs a frame."
+    )
+    show(f"On held-out groups, at threshold {info.threshold:.3g} (95% intervals):")
     print_figures(training.card.validation)
+    show(
+        f"Expect {100 * info.false_alarm_rate:.2g}% of new good frames to be flagged: "
+        f"{training.false_flags_per_hour:,.0f} an hour at {training.frames_per_hour / 3600:g} "
+        f"frames/s{'' if info.capture.fps else ' (set your rate with --fps)'}."
+    )
+    if training.balance_verdict:
+        show(training.balance_verdict)
     print_warnings(training.card.warnings)

@@ -1,0 +1,72 @@
+"""Filling the card's template. Names and labels are escaped."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from meltwatch_training import thresholds
+from meltwatch_training.card.charts import precision_recall, reliability
+from meltwatch_training.card.galleries import Galleries
+from meltwatch_training.figures import Rate
+
+if TYPE_CHECKING:
+    from meltwatch_training.training import Training
+
+_OTHER_RATES = (0.001, 0.01, 0.05, 0.1)
+
+
+def render_card(training: "Training") -> str:
+    """The whole page, with its pictures inside it."""
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": percent, "rough": rough}
+    point, galleries = training.point, Galleries(training)
+    figures = training.card.validation
+    clusters, cluster_count = galleries.clusters()
+    return environment.get_template("card.html").render(
+        training=training,
+        model=training.model,
+        info=training.model.info,
+        card=training.card,
+        figures=figures,
+        point=point,
+        learned=len(training.validation.frames()),
+        curve=precision_recall(point.scored) if figures.recall else None,
+        reliability=reliability(point.scored) if figures.recall else [],
+        alternatives=_alternatives(training),
+        groups=figures.groups,
+        group_count=len(set(point.scored.groups)),
+        misses=galleries.worst(defects=True),
+        false_alarms=galleries.worst(defects=False),
+        clusters=clusters,
+        cluster_count=cluster_count,
+    )
+
+
+def _alternatives(training: "Training") -> list[tuple[float, float, Rate | None]]:
+    """Thresholds that the data can support, with their false-alarm rate and recall."""
+    point, good = training.point, training.point.good_scores
+    defects = point.scored.only(point.scored.defect)
+    groups = np.unique(defects.groups, return_inverse=True)[1]
+    levels = {point.threshold, *(thresholds.for_false_alarms(good, rate) for rate in _OTHER_RATES)}
+    return [
+        (level, thresholds.expected_rate(good, level), Rate.of(defects.score >= level, groups))
+        for level in sorted(levels, reverse=True)
+    ]
+
+
+def percent(share: float) -> str:
+    """As many digits as a share from a few hundred frames deserves."""
+    value = 100 * share
+    return f"{value:.2g}%" if value < 10 else f"{value:.0f}%" if value < 99 else f"{value:.3g}%"
+
+
+def rough(count: float) -> str:
+    """Two significant digits, with thousands separated."""
+    return f"{float(f'{count:.2g}'):,.10g}"

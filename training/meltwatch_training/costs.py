@@ -1,0 +1,66 @@
+"""What a recipe costs on this machine, measured before it is trained in earnest."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from meltwatch_models.devices import INPUT_NAME, cpu_session
+from meltwatch_models.frames import Floats, Size
+from meltwatch_training.calibration import Calibration
+from meltwatch_training.recipes import Recipe, family_of, make_learner
+from meltwatch_training.scorer import Scorer
+from meltwatch_training.splits import cap_classes
+from meltwatch_training.validation import Validation
+
+BATCH = 64
+_LEAST_BUDGET_US, _MOST_BUDGET_US = 48.0, 200.0
+_PIXELS_PER_US = 1000
+_PROBE_STEPS = 4
+_TIMING_S = 0.1
+
+
+@dataclass(frozen=True)
+class Cost:
+    latency_us: float
+    fit_s: float
+
+
+def default_budget_us(frame_size: Size | None) -> float:
+    """A camera link carries about a gigapixel a second, so larger frames leave more time."""
+    pixels = np.inf if frame_size is None else frame_size.height * frame_size.width
+    return float(np.clip(pixels / _PIXELS_PER_US, _LEAST_BUDGET_US, _MOST_BUDGET_US))
+
+
+def latency_us(run: Callable[[Floats], object], images: Floats) -> float:
+    """The time per frame in a full batch. The best of many runs ignores other programs' load."""
+    batch, times = np.resize(images, (BATCH, *images.shape[1:])), list[float]()
+    while sum(times) < _TIMING_S:
+        started = time.perf_counter()
+        run(batch)
+        times.append(time.perf_counter() - started)
+    return min(times) / BATCH * 1e6
+
+
+def probe(validation: Validation, recipe: Recipe) -> Cost:
+    """Fit briefly on a few frames, which gives a graph of the right shape, and time both."""
+    few = cap_classes(validation.labels, BATCH, np.random.default_rng(0))
+    images, labels = validation.survey.images[recipe.side][few], validation.labels[few]
+    brief = validation.settings.model_copy(update={"steps": _PROBE_STEPS})
+    steps = family_of(recipe.model).steps
+    if steps is None:
+        brief = validation.settings
+    classes = len(validation.dataset.classes)
+    # A network's first fit also pays for starting torch.
+    for _ in range(2 if steps else 1):
+        learner, started = make_learner(recipe, brief, {}), time.process_time()
+        fitted = learner.fit(images, labels, classes, 0)
+    fit_s = time.process_time() - started
+    if steps:
+        fit_s *= (validation.settings.steps or steps) / _PROBE_STEPS
+    scorer = Scorer.of(fitted, images, np.flatnonzero(labels == 0), classes, learner.novelty_weight)
+    graph = scorer.to_graph(Size(*images.shape[1:]), Calibration(1, 0))
+    session = cpu_session(graph.SerializeToString())
+    sample = images.astype(np.float32)
+    return Cost(latency_us(lambda batch: session.run(None, {INPUT_NAME: batch}), sample), fit_s)

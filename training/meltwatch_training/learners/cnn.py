@@ -1,0 +1,50 @@
+"""A compact network that judges the whole frame: the learner for a pool's size and shape."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from meltwatch_training.arrays import Images, Ints
+from meltwatch_training.learners.batches import Levels, Variation
+from meltwatch_training.learners.compact_network import CompactNetwork, Ensemble
+from meltwatch_training.learners.descent import class_loss, pick_device, repeatable
+from meltwatch_training.learners.flaw_cnn import FlawCnn
+
+_BATCH = 32
+_PAIR_PIXELS = 2600
+"""Inputs up to this size leave time for the opinion of a second network."""
+
+
+@dataclass(frozen=True)
+class Cnn:
+    rotation_deg: float
+    steps: int
+    device: str = "auto"
+    rotates = True
+    novelty_weight = 4.0
+
+    def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> Ensemble:
+        if classes == 1:
+            # Without labels, made-up flaws are all there is to learn from.
+            return FlawCnn(self.rotation_deg, self.steps, self.device).fit(images, labels, 1, seed)
+        levels = Levels.of(images[labels == 0])
+        variation = Variation(levels, self.rotation_deg, np.random.default_rng(seed))
+        count = 2 if images[0].size <= _PAIR_PIXELS else 1
+        with repeatable(seed, threads=1):
+            members = [self._learn(images, labels, classes, variation) for _ in range(count)]
+        return Ensemble(levels, members, counts_flaws=False)
+
+    def _learn(
+        self, images: Images, labels: Ints, classes: int, variation: Variation
+    ) -> CompactNetwork:
+        network = CompactNetwork(classes).to(pick_device(self.device))
+
+        def next_loss() -> Tensor:
+            drawn = variation.random.choice(len(labels), _BATCH)
+            response = network.respond(variation.relight(variation.warp(images[drawn])))
+            return class_loss(response.logits, torch.from_numpy(labels[drawn]))
+
+        network.learn(next_loss, self.steps)
+        return network.cpu().eval()
