@@ -92,6 +92,6 @@ def _default_trainings(results: list[dict[str, Any]]) -> Iterator[str]:
         f"Threshold set for 10% in validation: {flagged(False, 'threshold_for_10').mean():.1%} "
         f"false alarms, recall {flagged(True, 'threshold_for_10').mean():.1%}."
     )
-    yield f"Longest training: {max(run['processor_s'] for run in defaults):.0f} s of processor time."
+    yield f"Longest training: {max(run['processor_s'] for run in defaults):.0f} processor seconds."
     for recipe, count in Counter(run["recipe"] for run in defaults).most_common():
         yield f"- {count}× {recipe}"

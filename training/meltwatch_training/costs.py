@@ -9,7 +9,7 @@ import numpy as np
 from meltwatch_models.devices import INPUT_NAME, cpu_session
 from meltwatch_models.frames import Floats, Size
 from meltwatch_training.calibration import Calibration
-from meltwatch_training.recipes import Recipe, family_of, make_learner
+from meltwatch_training.recipes import Recipe, make_learner, resolve
 from meltwatch_training.scorer import Scorer
 from meltwatch_training.splits import cap_classes
 from meltwatch_training.validation import Validation
@@ -48,9 +48,7 @@ def probe(validation: Validation, recipe: Recipe) -> Cost:
     few = cap_classes(validation.labels, BATCH, np.random.default_rng(0))
     images, labels = validation.survey.images[recipe.side][few], validation.labels[few]
     brief = validation.settings.model_copy(update={"steps": _PROBE_STEPS})
-    steps = family_of(recipe.model).steps
-    if steps is None:
-        brief = validation.settings
+    steps = resolve(recipe, validation.settings).steps
     classes = len(validation.dataset.classes)
     # A network's first fit also pays for starting torch.
     for _ in range(2 if steps else 1):
@@ -58,8 +56,8 @@ def probe(validation: Validation, recipe: Recipe) -> Cost:
         fitted = learner.fit(images, labels, classes, 0)
     fit_s = time.process_time() - started
     if steps:
-        fit_s *= (validation.settings.steps or steps) / _PROBE_STEPS
-    scorer = Scorer.of(fitted, images, np.flatnonzero(labels == 0), classes, learner.novelty_weight)
+        fit_s *= steps / _PROBE_STEPS
+    scorer = Scorer.of(fitted, images, np.flatnonzero(labels == 0), classes, novelty_weight=1)
     graph = scorer.to_graph(Size(*images.shape[1:]), Calibration(1, 0))
     session = cpu_session(graph.SerializeToString())
     sample = images.astype(np.float32)

@@ -1,6 +1,6 @@
 """From names in the settings to learners and balancers. Networks are imported only on demand."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from typing import Any
 
@@ -34,6 +34,7 @@ class Family:
 
     sides: tuple[int, ...]
     rotations_deg: tuple[float, ...]
+    novelty_weight: float = 0
     steps: int | None = None
     extra: str = ""
     needs: tuple[str, ...] = ()
@@ -48,14 +49,14 @@ class Family:
 
 
 FAMILIES = {
-    "flaw-cnn": Family((128,), (180, 15), 160, "deep", ("torch",)),
-    "cnn": Family((64, 32), (15, 180), 200, "deep", ("torch",)),
-    "polar-forest": Family((64,), (15, 180)),
+    "flaw-cnn": Family((128,), (180, 15), 4, 160, "deep", ("torch",)),
+    "cnn": Family((64, 32), (15, 180), 4, 200, "deep", ("torch",)),
+    "polar-forest": Family((64,), (15, 180), 2),
     "mnd": Family((64, 32), (0, 15)),
 }
 """In the order that `auto` prefers when validation cannot tell them apart."""
 
-_PRETRAINED = Family((224,), (15,), 60, "pretrained", ("torch", "timm", "onnxscript"))
+_PRETRAINED = Family((224,), (15,), 0, 60, "pretrained", ("torch", "timm", "onnxscript"))
 
 
 def family_of(model: str) -> Family:
@@ -66,9 +67,19 @@ def family_of(model: str) -> Family:
     return family
 
 
+def resolve(recipe: Recipe, settings: TrainSettings) -> TrainSettings:
+    """The settings that name this recipe and leave nothing about it open."""
+    family = family_of(recipe.model)
+    weight = family.novelty_weight if settings.novelty_weight is None else settings.novelty_weight
+    steps = family.steps and (settings.steps or family.steps)
+    return settings.model_copy(
+        update=asdict(recipe) | {"steps": steps, "novelty_weight": float(weight)}
+    )
+
+
 def make_learner(recipe: Recipe, settings: TrainSettings, shared: dict[Any, Any]) -> Learner:
     """`shared` lets learners of one data set reuse each other's work."""
-    steps = settings.steps or family_of(recipe.model).steps
+    steps = resolve(recipe, settings).steps
     if steps is None:
         return Mnd() if recipe.model == "mnd" else PolarForest()
     if recipe.model == "cnn":

@@ -44,6 +44,9 @@ class TrainSettings(BaseModel):
     )
     folds: int = Field(3, ge=2, le=20, description="The number of validation folds.")
     steps: int | None = Field(None, ge=2, description="A network's training steps.")
+    novelty_weight: float | None = Field(
+        None, ge=0, le=20, description="How much novelty adds to the score; 0 keeps the two apart."
+    )
     embedding: str = Field(
         "thumbnail", description="What CADA clusters: thumbnail, or timm:NAME (timm:vgg16.tv_in1k)."
     )

@@ -1,6 +1,6 @@
 """From a data set to a checked model file."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,7 @@ from meltwatch_training.dataset import GOOD_NAMES, Dataset
 from meltwatch_training.evaluation import answers
 from meltwatch_training.export import check_export
 from meltwatch_training.operating_point import OperatingPoint
-from meltwatch_training.recipes import family_of
+from meltwatch_training.recipes import resolve
 from meltwatch_training.retraining.original import list_original
 from meltwatch_training.selection import Search, Trial, sides_to_try
 from meltwatch_training.settings import TrainSettings
@@ -106,14 +106,13 @@ def train(
 
 def _card(validation: Validation, result: OutOfFold, point: OperatingPoint) -> Card:
     classes, settings = validation.dataset.classes, validation.settings
-    steps = settings.steps or family_of(result.recipe.model).steps
     figures = point.scored.figures(point.threshold, answers(classes))
     groups = figures.groups
     if len(groups) > _MOST_GROUP_ROWS:
         groups = sorted(groups, key=lambda each: each.caught - each.defects - each.false_alarms)
     return Card(
         data=DataSummary.of(validation),
-        settings=settings.model_copy(update=asdict(result.recipe) | {"steps": steps}),
+        settings=resolve(result.recipe, settings),
         validation=figures.model_copy(update={"groups": groups[:_MOST_GROUP_ROWS]}),
         warnings=cautions(validation, point, figures),
     )

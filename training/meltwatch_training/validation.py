@@ -10,7 +10,7 @@ from meltwatch_training.arrays import Ints, Reals
 from meltwatch_training.balancers.balancer import Balancer
 from meltwatch_training.dataset import Dataset
 from meltwatch_training.grouping import group_frames
-from meltwatch_training.recipes import Recipe, make_balancer, make_learner
+from meltwatch_training.recipes import Recipe, make_balancer, make_learner, resolve
 from meltwatch_training.scorer import Readings, Scorer
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.splits import cap_classes, grouped_folds
@@ -86,7 +86,8 @@ class Validation:
         balancer.max_angle_deg = 0 if learner.rotates else recipe.rotation_deg
         classes = len(self.dataset.classes)
         fitted = learner.fit(*balancer.resample(images[frames], labels), classes, self._seed(fold))
-        return Scorer.of(fitted, images, frames[labels == 0], classes, learner.novelty_weight)
+        weight = resolve(recipe, self.settings).novelty_weight or 0
+        return Scorer.of(fitted, images, frames[labels == 0], classes, weight)
 
     def try_recipe(self, recipe: Recipe, on_fold: Callable[[int], None]) -> OutOfFold:
         scorers, parts = [], []

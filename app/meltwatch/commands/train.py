@@ -45,6 +45,7 @@ def train(
     rotation_deg: Annotated[float | None, _option("rotation_deg", "DEGREES", _RECIPE)] = None,
     folds: Annotated[int | None, _option("folds", "N", _RECIPE)] = None,
     steps: Annotated[int | None, _option("steps", "N", _RECIPE)] = None,
+    novelty_weight: Annotated[float | None, _option("novelty_weight", "N", _RECIPE)] = None,
     embedding: Annotated[str | None, _option("embedding", "NAME", _RECIPE)] = None,
     weights: Annotated[Path | None, _option("weights", "DIR", _RECIPE)] = None,
     device: Annotated[str | None, _option("device", "auto|cpu|cuda", _RECIPE)] = None,

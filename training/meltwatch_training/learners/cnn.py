@@ -23,7 +23,6 @@ class Cnn:
     steps: int
     device: str = "auto"
     rotates = True
-    novelty_weight = 4.0
 
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> Ensemble:
         if classes == 1:

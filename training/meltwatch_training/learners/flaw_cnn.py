@@ -41,7 +41,6 @@ class FlawCnn:
     """Networks after the first stage, by seed and shape. That stage depends on neither rotation
     nor balancing, so learners for one data set may share this."""
     rotates = True
-    novelty_weight = 4.0
 
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> Ensemble:
         good = images[labels == 0]

@@ -30,10 +30,6 @@ class Learner(Protocol):
     def rotates(self) -> bool:
         """Whether it turns frames itself as it learns, so that a balancer need only repeat them."""
 
-    @property
-    def novelty_weight(self) -> float:
-        """How much the log of the novelty adds to its log-odds of a defect."""
-
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> Fitted:
         """Learn labels from 0 (good) to `classes` - 1, some of which may be absent.
 

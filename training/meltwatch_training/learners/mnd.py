@@ -16,11 +16,10 @@ _ABSENT = -30.0
 
 @dataclass(frozen=True)
 class Mnd:
-    shrinkage: float = 0.05
-    defect_shrinkage: float = 0.5
+    shrinkage: float = 0.5
+    defect_shrinkage: float = 0.9
     """Defects are few, so their covariances lean on those of the good frames."""
     rotates = False
-    novelty_weight = 0.0
 
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> "FittedMnd":
         good = MatrixNormal.fit(images[labels == 0], self.shrinkage)

@@ -23,7 +23,6 @@ class PolarForest:
     max_leaves: int = 256
     """Bounds the time per frame however many frames there are."""
     rotates = False
-    novelty_weight = 0.0
 
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> "FittedForest":
         polar = PolarFeatures.for_images(images)

@@ -36,7 +36,6 @@ class Transfer:
     weights: Path | None = None
     device: str = "auto"
     rotates = True
-    novelty_weight = 0.0
 
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> "FittedTransfer":
         device, random = pick_device(self.device), np.random.default_rng(seed)
