@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from meltwatch_models.frames import Floats
 
 _LEVELS = (np.arange(64) + 0.5) / 64
-_FLOOR_MARGIN = 1.5
+_FLOOR_MARGIN = 1.25
 _BLOCKS = 5
 
 
@@ -36,7 +36,8 @@ class DriftReference(BaseModel):
         """Build the reference from good frames' (n, channels) embeddings, in capture order.
 
         Two samples of one process always differ, and two layers differ more. So the floor is
-        set by the shift of whole groups from the rest, or of stretches where groups are few.
+        set by the group that lies furthest from the whole (every job has a first layer), or by
+        the furthest stretch where groups are few.
         """
         names, counts = np.unique(groups, return_counts=True)
         parts = [groups == name for name in names[counts >= 10]]
@@ -45,7 +46,7 @@ class DriftReference(BaseModel):
             parts = [block == number for number in np.unique(block)]
         whole = quantiles(embeddings)
         shifts = [wasserstein_shift(whole, quantiles(embeddings[part])) for part in parts]
-        floor = max(_FLOOR_MARGIN * float(np.quantile(shifts, 0.95)), 1e-9)
+        floor = max(_FLOOR_MARGIN * max(shifts), 1e-9)
         return cls(quantiles=whole.tolist(), floor=floor)
 
     def ratio(self, embeddings: Floats) -> float:

@@ -1,6 +1,8 @@
 """Frames, and the image files that hold them."""
 
 import io
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,13 +13,15 @@ from natsort import natsorted, ns
 from numpy.typing import NDArray
 
 from meltwatch_models.errors import InputError
+from meltwatch_models.matrices import MAX_MATRIX_BYTES, parse_matrix
 
 Frame: TypeAlias = NDArray[Any]
 """One grey picture, (height, width), in the camera's own type and units."""
 
 Floats: TypeAlias = NDArray[np.float32]
 
-IMAGE_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp"})
+IMAGE_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".npy", ".csv"})
+_TIFF = (".tif", ".tiff")
 MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 8 * MAX_PIXELS
 
@@ -33,13 +37,18 @@ class Size(NamedTuple):
 
 
 def list_images(folder: Path) -> list[Path]:
-    """The images in and below `folder` in natural name order, without hidden ones."""
-    found = (
+    """The frame files in and below `folder` in natural name order, without hidden ones.
+
+    CSV files count only where there is no other kind, since they are often tables about images.
+    """
+    files = [
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    found = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES - {".csv"}] or [
+        path for path in files if path.suffix.lower() == ".csv" and path.stem.lower() != "labels"
+    ]
     return natsorted(found, key=lambda path: path.parts, alg=ns.IGNORECASE)
 
 
@@ -51,28 +60,97 @@ def check_size(path: Path, height: int, width: int) -> None:
         )
 
 
-def read_image(path: Path) -> Frame:
-    """Decode one image to grey at its full bit depth."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB a frame")
-        # Bytes first: OpenCV cannot open non-ASCII paths on Windows.
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    width, height = imagesize.get(io.BytesIO(content))
-    check_size(path, height, width)
-    pixels = np.frombuffer(content, np.uint8)
-    image = cv2.imdecode(pixels, cv2.IMREAD_UNCHANGED) if content else None
-    if image is None:
-        raise InputError(
-            f"{path} is not a readable PNG, TIFF, JPEG or BMP image; replace or remove it"
+class FrameFile:
+    """The frames of one file: one, or the pages of a TIFF or a `.npy` stack, read one by one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._suffix = path.suffix.lower()
+        self._pages: Any = [None]
+        self._open = ExitStack()
+        with self._explaining():
+            if self._suffix == ".npy":
+                array = np.load(path, mmap_mode="r", allow_pickle=False)
+                is_colour = array.ndim == 3 and array.shape[2] <= 4
+                self._pages = array[None] if array.ndim == 2 or is_colour else array
+            elif self._suffix in _TIFF:
+                import tifffile  # slow to import
+
+                self._pages = self._open.enter_context(tifffile.TiffFile(path)).pages
+            if not len(self._pages):
+                raise ValueError("it holds no frame")
+
+    def __len__(self) -> int:
+        return len(self._pages)
+
+    def read(self, page: int = 0) -> Frame:
+        """Decode one frame to grey at its full bit depth."""
+        with self._explaining():
+            if self._suffix == ".npy":
+                check_size(self.path, *self._pages.shape[1:3])
+                return to_grey(np.array(self._pages[page]), cv2.COLOR_RGB2GRAY)
+            if self._suffix in _TIFF:
+                return self._read_tiff(self._pages[page])
+            if self._suffix == ".csv":
+                text = self._content(MAX_MATRIX_BYTES).decode("utf-8-sig", "replace")
+                return to_grey(parse_matrix(text))
+            # Bytes first: OpenCV cannot open non-ASCII paths on Windows.
+            content = self._content(MAX_FILE_BYTES)
+            check_size(self.path, *reversed(imagesize.get(io.BytesIO(content))))
+            image = cv2.imdecode(np.frombuffer(content or b" ", np.uint8), cv2.IMREAD_UNCHANGED)
+            if image is None:
+                raise ValueError("it is damaged, or no PNG, JPEG or BMP")
+            return to_grey(image)
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _read_tiff(self, page: Any) -> Frame:
+        check_size(self.path, page.imagelength * page.imagedepth, page.imagewidth)
+        if page.samplesperpixel > 4:
+            raise ValueError(f"it has {page.samplesperpixel} channels")
+        image = page.asarray()
+        if page.photometric.name == "PALETTE":
+            image = (page.colormap.T >> 8).astype(np.uint8)[image]
+        return to_grey(
+            np.moveaxis(image, 0, -1) if page.axes == "SYX" else image, cv2.COLOR_RGB2GRAY
         )
-    return to_grey(image)
+
+    def _content(self, limit_bytes: int) -> bytes:
+        if self.path.stat().st_size > limit_bytes:
+            raise InputError(f"{self.path} is over the limit of {limit_bytes // 10**6} MB a frame")
+        return self.path.read_bytes()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # decoders raise all kinds for a damaged file
+            self.close()
+            if isinstance(error, InputError):
+                raise
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(
+                f"{self.path} is not a readable image ({reason}); replace or remove it"
+            ) from error
 
 
-def to_grey(image: NDArray[Any]) -> Frame:
-    """A BGR(A) or grey picture as grey uint8, uint16 or float32, with its values kept."""
+def read_image(path: Path) -> Frame:
+    """Decode a file of one frame to grey at its full bit depth."""
+    with closing(FrameFile(path)) as file:
+        if len(file) > 1:
+            raise InputError(f"{path} holds {len(file)} frames, where one is needed")
+        return file.read()
+
+
+def to_grey(image: NDArray[Any], colour: int = cv2.COLOR_BGR2GRAY) -> Frame:
+    """A picture as grey uint8, uint16 or float32, with its values kept and any alpha dropped."""
+    if image.ndim not in (2, 3) or not image.size or image.dtype.kind not in "buif":
+        raise ValueError(f"an array of {image.dtype} with shape {image.shape} is no picture")
     if image.dtype not in (np.uint8, np.uint16):
-        image = image.astype(np.float32)
-    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        # Whole numbers are shrunk with rounding, so they must be integers in every file format.
+        whole = 0 <= image.min() <= image.max() <= 65535 and not (image % 1).any()
+        image = image.astype(np.uint16 if whole else np.float32)
+    if image.ndim == 2:
+        return image
+    return image[..., 0].copy() if image.shape[2] < 3 else cv2.cvtColor(image, colour)

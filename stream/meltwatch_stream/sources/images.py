@@ -1,9 +1,12 @@
-"""A folder of image files, or a single one, as a reel."""
+"""A folder of frame files, or a single one, as a reel."""
 
+from bisect import bisect_right
+from contextlib import closing
+from itertools import accumulate
 from pathlib import Path
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import Frame, list_images, read_image
+from meltwatch_models.frames import Frame, FrameFile, list_images
 from meltwatch_models.info import Capture
 from meltwatch_stream.sources.reel import Reel
 
@@ -11,15 +14,41 @@ from meltwatch_stream.sources.reel import Reel
 class ImageReel(Reel):
     def __init__(self, path: Path) -> None:
         self._folder = path if path.is_dir() else path.parent
-        self._files = list_images(path) if path.is_dir() else [path]
-        if not self._files:
-            raise InputError(f"{path} holds no PNG, TIFF, JPEG or BMP images; check the path")
-        self.length = len(self._files)
+        self._paths = list_images(path) if path.is_dir() else [path]
+        if not self._paths:
+            raise InputError(
+                f"{path} holds no PNG, TIFF, JPEG, BMP, .npy or CSV frames; check the path"
+            )
+        self._starts = [0, *accumulate(map(_frames_in, self._paths))]
+        self.length = self._starts[-1]
         self.capture = Capture.beside(self._folder)
         self.fps = self.capture.fps if self.capture else None
+        self._file: FrameFile | None = None
 
     def frame(self, index: int) -> Frame:
-        return read_image(self._files[index])
+        number = bisect_right(self._starts, index) - 1
+        try:
+            if self._file is None or self._file.path is not self._paths[number]:
+                self.close()
+                self._file = FrameFile(self._paths[number])
+            return self._file.read(index - self._starts[number])
+        except InputError:
+            self.close()
+            raise
 
     def name(self, index: int) -> tuple[str, int]:
-        return self._files[index].relative_to(self._folder).as_posix(), index
+        path = self._paths[bisect_right(self._starts, index) - 1]
+        return path.relative_to(self._folder).as_posix(), index
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+        self._file = None
+
+
+def _frames_in(path: Path) -> int:
+    try:
+        with closing(FrameFile(path)) as file:
+            return len(file)
+    except InputError:
+        return 1  # it takes its place, and fails when its turn comes
