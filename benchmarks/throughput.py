@@ -104,7 +104,7 @@ def compare(title, sides, rounds, measure):
         for side in sides:
             results[side].append(measure(side))
     print(f"\n{title}\n")
-    print("| Side | Frames/s (range) | × ONNX script | × paper script | p50 ms | p99 ms | Missing | MB | Frames kept | Recordings dropped |")  # noqa: E501  # fmt: skip
+    print("| Side | Frames/s (range) | × ONNX script | × paper script | p50 ms | p99 ms | Missing | MB | Frames kept | Not recorded |")  # noqa: E501  # fmt: skip
     print("|---" * 10 + "|")
     middle = {
         side: {key: median(each[key] for each in runs) for key in runs[0]}
@@ -118,7 +118,8 @@ def compare(title, sides, rounds, measure):
         ]
         cells = [
             side, f"{row['fps']:,.0f} ({min(rates):,.0f} to {max(rates):,.0f})", *ratios,
-            f"{row['p50']:.2f}", f"{row['p99']:.2f}", sum(each["missing"] for each in results[side]),
+            f"{row['p50']:.2f}", f"{row['p99']:.2f}",
+            sum(each["missing"] for each in results[side]),
             *(f"{row[key]:,.0f}" for key in ("MB", "kept", "dropped")),
         ]  # fmt: skip
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -1,9 +1,13 @@
 import os
 from pathlib import Path
 
+import onnx
 import pytest
 from hypothesis import settings
 
+from meltwatch_models.info import Capture
+from meltwatch_models.model import Model
+from meltwatch_models.packing import pack
 from meltwatch_stream.simulator import SimSettings, write_dataset
 from meltwatch_training import TrainSettings, load_dataset, train
 from tests.rig.listener import Listener
@@ -58,4 +62,13 @@ def sim_model(tmp_path_factory, sim_frames):
     path = tmp_path_factory.mktemp("model") / "sim.onnx"
     recipe = TrainSettings(model="polar-forest", rotation_deg=15)
     train(load_dataset(sim_frames), recipe).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def camera_model(tmp_path_factory, sim_model):
+    """`sim_model` without its mark of simulation, so that a camera's frames may be judged by it."""
+    info = Model.load(sim_model).info.model_copy(update={"capture": Capture()})
+    path = tmp_path_factory.mktemp("model") / "camera.onnx"
+    path.write_bytes(pack(onnx.load(sim_model), info))
     return path

@@ -184,7 +184,8 @@ def show(
             elif time.monotonic() - summarised_s > 1:
                 summarised_s = time.monotonic()
                 for name, view in cells.items():
-                    tell(name, view.summary())
+                    if summarised_s - view.frame_s < 1.2:
+                        tell(name, view.summary())
     return cells
 
 

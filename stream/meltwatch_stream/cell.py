@@ -29,7 +29,7 @@ from meltwatch_stream.sources.opening import camera_settings, open_source
 from meltwatch_stream.sources.replay import Replay
 from meltwatch_stream.sources.source import MAX_LAG_S
 from meltwatch_stream.store import alarms, jobs, log, runs
-from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.folder import DataFolder, set_state
 from meltwatch_stream.store.scribe import Scribe
 from meltwatch_stream.tally import Tally
 
@@ -60,6 +60,7 @@ class Cell:
         self._replay = replay
 
         with folder.writing() as db:
+            set_state(db, "broker", broker)
             runs.begin(db, run, settings.source, now_us())
             job, undelivered = jobs.open_job(db), alarms.undelivered(db)
             left_active, unacknowledged = alarms.active(db), alarms.unacknowledged(db)

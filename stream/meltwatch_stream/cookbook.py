@@ -1,15 +1,17 @@
 """Loading recipes: the settings, overlaid with what the data folder says is in force."""
 
 import logging
+import tempfile
 from functools import lru_cache
+from pathlib import Path
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_stream.camera.settings import CameraSettings
 from meltwatch_stream.recipe import Recipe
 from meltwatch_stream.settings import Settings
-from meltwatch_stream.store import recipes
-from meltwatch_stream.store.folder import DataFolder, get_state, set_state
+from meltwatch_stream.store import models, recipes
+from meltwatch_stream.store.folder import DataFolder, Db, get_state, set_state
 from meltwatch_stream.store.recipes import Choice
 
 log = logging.getLogger("meltwatch")
@@ -19,9 +21,12 @@ class Cookbook:
     def __init__(self, settings: Settings) -> None:
         """Read every recipe's model file, so that a bad one is refused before anything starts."""
         self._settings = settings
+        self._model = lru_cache(maxsize=4)(self._load_model)
         self._recipes = settings.all_recipes()
         self._files = {
-            name: Model.load(each.model) for name, each in self._recipes.items() if each.model
+            name: Model.load(each.model, settings.device)
+            for name, each in self._recipes.items()
+            if each.model
         }
         if settings.recipe is not None and settings.recipe not in self._recipes:
             raise InputError(
@@ -30,11 +35,37 @@ class Cookbook:
 
     def open(self, folder: DataFolder) -> tuple[str, Choice]:
         """Bring the folder up to date with the settings, and return the recipe to start with."""
-        self._model = lru_cache(maxsize=4)(
-            lambda model_id: folder.registry.load(model_id, self._settings.device)
-        )
-        for model in self._files.values():
-            folder.registry.add(model)
+        self._registry = folder.registry
+        for name, model in self._files.items():
+            models.add(folder, model, self._recipes[name].model or Path())
+        with folder.writing() as db:
+            name, choice = self._configure(db)
+        if name in self._files and self._files[name].id != choice.model:
+            log.warning(
+                "using model %s, which replaced %s in this data folder; "
+                "`meltwatch models rollback` undoes that",
+                choice.model,
+                self._recipes[name].model,
+            )
+        elif name not in self._files and choice.model:
+            log.info("using model %s, the active one in %s", choice.model, folder.path)
+        return name, choice
+
+    def rehearse(self, folder: DataFolder | None) -> Recipe:
+        """The recipe that a monitor would start with, leaving the folder as it is."""
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = folder or DataFolder(scratch, create=True)
+            self._registry = folder.registry
+            with folder.writing() as db:
+                in_force = self._configure(db)
+                db.rollback()
+            return self.load(*in_force)
+
+    def _load_model(self, model_id: str) -> Model:
+        configured = {model.id: model for model in self._files.values()}
+        return configured.get(model_id) or self._registry.load(model_id, self._settings.device)
+
+    def _configure(self, db: Db) -> tuple[str, Choice]:
         configured = {
             name: Choice(
                 model=self._files[name].id if each.model else None,
@@ -44,26 +75,17 @@ class Cookbook:
             )
             for name, each in self._recipes.items()
         }
-        with folder.writing() as db:
-            recipes.configure(db, configured)
-            name = self._settings.recipe or recipes.selected(db)
-            if name not in configured:
-                raise InputError(
-                    f"recipe {name!r} was last selected, but the settings no longer have it; "
-                    f"name one with --recipe: {', '.join(configured)}"
-                )
-            if name != get_state(db, "recipe", name):
-                recipes.select(db, recipes.SETTINGS, name)
-            set_state(db, "recipe", name)
-            _, choice = recipes.choice(db)
-        if configured[name].model not in (None, choice.model):
-            log.warning(
-                "using model %s, which replaced %s in this data folder; "
-                "`meltwatch models rollback` undoes that",
-                choice.model,
-                self._recipes[name].model,
+        recipes.configure(db, configured)
+        name = self._settings.recipe or recipes.selected(db)
+        if name not in configured:
+            raise InputError(
+                f"recipe {name!r} was last selected, but the settings no longer have it; "
+                f"name one with --recipe: {', '.join(configured)}"
             )
-        return name, choice
+        if name != get_state(db, "recipe", name):
+            recipes.select(db, recipes.SETTINGS, name)
+        set_state(db, "recipe", name)
+        return recipes.choice(db)
 
     def load(self, name: str, choice: Choice) -> Recipe:
         own = self._recipes[name]

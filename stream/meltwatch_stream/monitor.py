@@ -10,6 +10,7 @@ from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.cell import Cell
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import ContextMessage, Status
+from meltwatch_stream.metrics import Reading
 from meltwatch_stream.reporter import Reporter
 from meltwatch_stream.sources.replay import Replay
 from meltwatch_stream.sources.source import Batch
@@ -39,6 +40,11 @@ class Monitor:
     def status(self) -> Status:
         """The latest `status` message."""
         return self._reporter.reading.status
+
+    @property
+    def reading(self) -> Reading:
+        """The latest status, with the timings that `/metrics` serves."""
+        return self._reporter.reading
 
     def stop(self) -> None:
         self._stopping = True

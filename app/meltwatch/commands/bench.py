@@ -20,7 +20,9 @@ def bench(
     model: ModelFlag = None,
     broker: BrokerFlag = None,
     device: DeviceFlag = None,
-    fps: Annotated[float, typer.Option(min=1, help="The rate at which latency is measured.")] = 2000,
+    fps: Annotated[
+        float, typer.Option(min=1, help="The rate at which latency is measured.")
+    ] = 2000,
     duration: Annotated[float, typer.Option(metavar="SECONDS", min=0.5, help="Of each trial.")] = 5,
     as_json: JsonFlag = False,
 ) -> None:
@@ -50,7 +52,9 @@ def bench(
         report(f"At {fps:g} frames/s", 2, 3)
         paced = measure_capacity(frames, loaded, settings, duration, fps)
     if as_json:
-        print_json({"size": str(Size(*frames[0].shape)), "unpaced": asdict(most), "paced": asdict(paced)})
+        print_json(
+            {"size": str(Size(*frames[0].shape)), "unpaced": asdict(most), "paced": asdict(paced)}
+        )
         return
     shares = ", ".join(f"{name} {share:.0%}" for name, share in most.stage_share.items())
     out.print(f"{Size(*frames[0].shape)} {frames[0].dtype} frames, model {loaded.id}")
@@ -71,6 +75,11 @@ def _forest_for(frames: "list[Frame]") -> "Model":
     pictures = [cell.frame(index) for index in lit]
     if frames:
         gain = max(float(frame.max()) for frame in frames) / max(each.max() for each in pictures)
-        pictures = [(cv2.resize(each, frames[0].shape[::-1]) * gain).astype(frames[0].dtype) for each in pictures]
-    dataset = Dataset.from_frames(pictures, [cell.truth(index).label for index in lit], [str(index // 60) for index in lit])
+        pictures = [
+            (cv2.resize(each, frames[0].shape[::-1]) * gain).astype(frames[0].dtype)
+            for each in pictures
+        ]
+    dataset = Dataset.from_frames(
+        pictures, [cell.truth(index).label for index in lit], [str(index // 60) for index in lit]
+    )
     return train(dataset, TrainSettings(model="polar-forest", rotation_deg=15)).model

@@ -3,7 +3,15 @@
 import typer
 from rich.text import Text
 
-from meltwatch.options import BrokerFlag, CellFlag, ConfigFlag, DataDirFlag, DeviceFlag, ModelFlag, SourceFlag
+from meltwatch.options import (
+    BrokerFlag,
+    CellFlag,
+    ConfigFlag,
+    DataDirFlag,
+    DeviceFlag,
+    ModelFlag,
+    SourceFlag,
+)
 from meltwatch.terminal import JsonFlag, out, print_json
 
 _STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
@@ -23,7 +31,15 @@ def doctor(
     from meltwatch_stream.doctor import examine
     from meltwatch_stream.settings import load_settings
 
-    settings = load_settings(config, source=source, model=model, broker=broker, cell=cell, data_dir=data_dir, device=device)
+    settings = load_settings(
+        config,
+        source=source,
+        model=model,
+        broker=broker,
+        cell=cell,
+        data_dir=data_dir,
+        device=device,
+    )
     findings = []
     for finding in examine(settings):
         findings.append(finding._asdict())

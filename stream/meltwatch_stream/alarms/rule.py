@@ -9,10 +9,12 @@ DEFAULT_BUDGET_PER_HOUR = 1.0
 MAX_WINDOW_S = 60.0
 
 # Neighbouring frames are near-copies, so false flags come in bursts. Counts are therefore taken
-# as beta-binomial, with this correlation between the flags of one window.
-_CORRELATION = 0.1
+# as beta-binomial, with this correlation between the flags of one window (fitted on the simulator).
+_CORRELATION = 0.15
 # Episodes build up and fade, so no more than this share of a window's frames is asked for.
-_MOST_OF_WINDOW = 0.5
+_MOST_OF_WINDOW = 0.7
+# Past this many frames the share of flags hardly varies more, and the sums would stall the loop.
+_MOST_STEPS = 256
 
 
 @lru_cache(maxsize=256)
@@ -28,15 +30,16 @@ def choose_rule(
     window_s = shortest_s
     while True:
         frames = max(1, math.floor(fps * window_s + 1e-6))
-        tail = _tail(frames, min(max(false_flag_rate, 1e-6), 0.5))
+        steps = min(frames, _MOST_STEPS)
+        tail = _tail(steps, min(max(false_flag_rate, 1e-6), 0.5))
         budget = budget_per_hour or DEFAULT_BUDGET_PER_HOUR
-        for flags in range(1, math.ceil(frames * _MOST_OF_WINDOW) + 1):
+        for flags in range(1, max(1, math.floor(steps * _MOST_OF_WINDOW)) + 1):
             per_hour = tail[flags] * 3600 * fps / frames
             if per_hour <= budget:
                 break
         if per_hour <= budget or budget_per_hour is None or window_s >= MAX_WINDOW_S:
-            return AlarmRule(flags, round(window_s, 3), float(f"{per_hour:.2g}"))
-        window_s = min(window_s * 1.25, MAX_WINDOW_S)
+            return AlarmRule(math.ceil(flags * frames / steps), window_s, float(f"{per_hour:.2g}"))
+        window_s = min(round(window_s * 1.25 + 0.001, 3), MAX_WINDOW_S)
 
 
 def _tail(frames: int, rate: float) -> list[float]:

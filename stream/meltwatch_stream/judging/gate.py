@@ -11,7 +11,7 @@ from meltwatch_stream.settings.schema import LaserSettings
 _ON_NOISES, _OFF_NOISES = 6, 4
 _MIN_CONTRAST = 0.05
 _OFF_SHARE = 0.85
-_TRAINED_SHARE = 0.6
+_TRAINED_SHARE = 0.65
 _RECENT_SHARE, _RECENT_S = 0.45, 30.0
 _FROZEN_FRAMES, _FROZEN_S = 3, 0.5
 _USUAL_FULL_SCALES = frozenset({1023, 4095, 16383, 65535})

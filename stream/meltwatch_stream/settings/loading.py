@@ -73,11 +73,12 @@ def _read(config: Path) -> dict[str, Any]:
             "single ones ('C:\\cell\\m.onnx'), numbers a decimal point, and true and false "
             "lower case"
         ) from error
-    if isinstance(values.get("mqtt"), dict) and "password" in values["mqtt"]:
-        raise InputError(
-            f"{config}: mqtt.password may not stand in a settings file; "
-            "use mqtt.password_file or MELTWATCH_MQTT__PASSWORD"
-        )
+    for name, section in values.items():
+        if isinstance(section, dict) and "password" in section:
+            raise InputError(
+                f"{config}: {name}.password may not stand in a settings file; "
+                f"use {name}.password_file or MELTWATCH_{name.upper()}__PASSWORD"
+            )
     return values
 
 

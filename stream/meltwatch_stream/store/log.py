@@ -9,7 +9,7 @@ from meltwatch_stream.store.folder import Db
 
 class Actor(NamedTuple):
     who: str
-    via: Literal["command line", "console", "mqtt", "monitor"]
+    via: Literal["command line", "console", "mqtt", "opcua", "monitor"]
 
     @classmethod
     def local(cls, who: str | None = None) -> Self:
