@@ -62,7 +62,8 @@ class _Collector(Collector):
     def collect(self) -> Iterator[Metric]:
         reading = self._monitor.reading
         status, frames, alarms = reading.status, reading.status.frames, reading.status.alarms
-        assert frames and alarms  # noqa: PT018
+        recording = status.recording
+        assert frames and alarms and recording  # noqa: PT018
         counter, gauge = self._family(CounterMetricFamily), self._family(GaugeMetricFamily)
         raised = {kind: reading.alarms_raised.get(kind, 0) for kind in get_args(AlarmKind)}
         yield counter("frames_seen", "Frames that the source took.", frames.seen)
@@ -71,6 +72,9 @@ class _Collector(Collector):
         yield counter("frames_unpublished", "Verdicts that missed the broker.", frames.unpublished)
         yield counter("alarms_raised", "Alarms raised.", raised, "kind")
         yield counter("messages_rejected", "Inbound messages ignored.", status.rejected, "topic")
+        dropped = sum(recording.dropped.values())
+        yield counter("recordings_dropped", "Frames and verdicts that were not recorded.", dropped)
+        yield gauge("recording_ok", "1 unless the disk is full or failing.", not recording.problem)
         states = {state: state == status.state for state in get_args(State)}
         yield gauge("state", "1 for the present state.", states, "state")
         yield gauge("healthy", "1 while /health answers 200.", not reading.problems())
