@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import psutil
-from paho.mqtt.publish import single
 
 from tests.rig.waiting import until
 
@@ -33,10 +32,10 @@ class Heard:
 def subscriber(broker, folder):
     """Listen with `mosquitto_sub`, which stamps each arrival and costs less than a paho client."""
     path, heard, topic = folder / "heard.txt", Heard(), "meltwatch/c1/frame"
-    command = ["mosquitto_sub", "-h", "127.0.0.1", "-p", str(broker.port), "--nodelay"]
+    address = ["-h", "127.0.0.1", "-p", str(broker.port), "-t", topic, "--nodelay"]
 
     def marked(word):
-        single(topic, word, hostname="127.0.0.1", port=broker.port)
+        subprocess.run(["mosquitto_pub", *address, "-m", word], check=True)
         time.sleep(0.1)
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - 100))
@@ -44,7 +43,7 @@ def subscriber(broker, folder):
 
     with (
         path.open("wb") as file,
-        subprocess.Popen([*command, "-t", topic, "-F", "%U %p"], stdout=file) as listening,
+        subprocess.Popen(["mosquitto_sub", *address, "-F", "%U %p"], stdout=file) as listening,
     ):
         try:
             until(lambda: marked("start"))
