@@ -5,7 +5,26 @@ import sys
 
 import typer
 
-from meltwatch.commands import bench, cameras, demo, doctor, evaluate, init, opcua, run, score, train, watch
+from meltwatch.commands import (
+    alarms,
+    bench,
+    cameras,
+    console,
+    demo,
+    doctor,
+    evaluate,
+    init,
+    jobs,
+    label,
+    models,
+    opcua,
+    report,
+    retrain,
+    run,
+    score,
+    train,
+    watch,
+)
 from meltwatch.terminal import err
 from meltwatch_models.errors import InputError, MeltwatchError
 
@@ -21,6 +40,13 @@ app.command()(score.score)
 app.command()(evaluate.evaluate)
 app.command()(run.run)
 app.command()(watch.watch)
+app.command()(retrain.retrain)
+app.add_typer(label.app, name="label")
+app.add_typer(models.app, name="models")
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(alarms.app, name="alarms")
+app.command()(console.console)
+app.command()(report.report)
 app.command()(init.init)
 app.command()(cameras.cameras)
 app.command()(opcua.opcua)

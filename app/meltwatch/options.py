@@ -41,6 +41,13 @@ DurationFlag = Annotated[
     float | None,
     typer.Option("--duration", metavar="SECONDS", min=0.1, help="Stop after this long."),
 ]
+RecipeFlag = Annotated[
+    str | None, typer.Option("--recipe", metavar="NAME", help="Default: the selected recipe.")
+]
+JobFlag = Annotated[str | None, typer.Option("--job", metavar="JOB", help="Only this job's.")]
+LimitFlag = Annotated[
+    int, typer.Option("--limit", metavar="N", min=1, max=10**6, help="At most this many.")
+]
 ByFlag = Annotated[
     str | None,
     typer.Option("--by", metavar="NAME", help="Who, for the log. Default: the logged-in user."),

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from meltwatch_models.errors import InputError
 from meltwatch_stream.store import alarms, labels, log, verdicts
 from meltwatch_stream.store.folder import Db
-from meltwatch_stream.store.labels import GOOD, Label
+from meltwatch_stream.store.label_history import disagreeing, verdict_counts
+from meltwatch_stream.store.labels import Label
 
 KEEP_FRAMES = "keep frames"
 MAX_RANGE = 1_000_000
@@ -73,12 +74,9 @@ def check_range(db: Db, label: Label) -> None:
 
 def outcome(db: Db, number: int) -> Labelled:
     (label,) = labels.of_set(db, number)
-    wrong = "defect" if label.label == GOOD else "ok"
-    frames = misclassified = 0
-    for message in verdicts.read(db, *label[:3]):
-        frames += 1
-        misclassified += message.verdict == wrong
+    counts = verdict_counts(db, *label[:3])
     with_pixels = db.execute(
         "SELECT count(*) FROM frames WHERE run = ? AND seq BETWEEN ? AND ?", label[:3]
     ).fetchone()[0]
-    return Labelled(number, label.label, max(frames, with_pixels), with_pixels, misclassified)
+    frames = max(counts.total(), with_pixels)
+    return Labelled(number, label.label, frames, with_pixels, disagreeing(label, counts))

@@ -75,7 +75,11 @@ class Training:
         """Write the model file, and beside it the list of its training frames."""
         with whole_file(Path(path)) as draft:
             draft.write_bytes(self.model.content)
-        list_original(Path(path), self.model, self.validation.dataset)
+        self.list_frames(path)
+
+    def list_frames(self, model_file: Path | str) -> None:
+        """Name the training files beside the model's, so that a data folder can take them in."""
+        list_original(Path(model_file), self.model, self.validation.dataset)
 
 
 def train(

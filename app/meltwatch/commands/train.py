@@ -64,9 +64,10 @@ def train(
     dataset = meltwatch_training.load_dataset(*data, good=good)
     with progress() as report, whole_file(out) as model_draft, whole_file(card) as card_draft:
         training = meltwatch_training.train(dataset, settings, report)
-        training.save(model_draft)
+        model_draft.write_bytes(training.model.content)
         report("Drawing the model card", 0, 0)
         training.save_card(card_draft)
+        training.list_frames(out)
     if as_json:
         print_json(_summary(training) | {"file": out, "card": card})
     else:

@@ -20,8 +20,8 @@ class Label(NamedTuple):
     first_seq: int
     last_seq: int
     label: str
-    somewhere: bool = False
-    """The defect lies somewhere in the range, not in every frame of it."""
+    somewhere: int = 0
+    """Unless 0, the number of a finding: a defect somewhere in the set's ranges of that number."""
 
 
 def class_name(text: str) -> str:
@@ -70,30 +70,30 @@ def of_set(db: Db, number: int) -> list[Label]:
         "SELECT run, first_seq, last_seq, label, somewhere FROM labels WHERE label_set = ?",
         (number,),
     )
-    return [
-        Label(run, first, last, label, bool(somewhere))
-        for run, first, last, label, somewhere in rows
-    ]
+    return [Label(*row) for row in rows]
 
 
 def refresh(db: Db, run: str, first_seq: int, last_seq: int) -> None:
     """Give each kept frame of a range the label in force.
 
-    That is the latest that stands, except that calling a whole job good overrides no finding.
+    That is the latest that stands, but for two cases. A reference job or an inspected region
+    overrides nothing else, and a defect that lies `somewhere` overrides none that was pinpointed.
     """
-    span = {"run": run, "first": first_seq, "last": last_seq}
+    span = {"run": run, "first": first_seq, "last": last_seq, "good": GOOD}
     within = "run = :run AND seq BETWEEN :first AND :last"
     db.execute(f"UPDATE frames SET label_id = NULL WHERE {within} AND label_id IS NOT NULL", span)
     standing = db.execute(
-        """SELECT labels.id, max(first_seq, :first), min(last_seq, :last)
+        """SELECT labels.id, max(first_seq, :first) AS first, min(last_seq, :last) AS last,
+                  somewhere, run, :good AS good
            FROM labels JOIN label_sets ON label_sets.id = label_set
            WHERE run = :run AND last_seq >= :first AND first_seq <= :last AND undone_us IS NULL
-           ORDER BY origin != 'reference job', labels.id""",
+           ORDER BY origin = 'person' OR label != :good, labels.id""",
         span,
     ).fetchall()
     db.executemany(
-        f"UPDATE frames SET label_id = :id WHERE {within}",
-        ({"id": each, "run": run, "first": first, "last": last} for each, first, last in standing),
+        f"""UPDATE frames SET label_id = :id WHERE {within} AND NOT (:somewhere AND EXISTS (
+                SELECT 1 FROM labels WHERE id = label_id AND label != :good AND NOT somewhere))""",
+        map(dict, standing),
     )
 
 

@@ -199,7 +199,34 @@ CREATE TABLE labels (
     first_seq INTEGER NOT NULL,
     last_seq INTEGER NOT NULL,
     label TEXT NOT NULL,
-    somewhere INTEGER NOT NULL -- the defect lies somewhere in the range, not in every frame
+    somewhere INTEGER NOT NULL -- 0, or the number of a finding that lies somewhere in its ranges
 );
 CREATE INDEX labels_by_range ON labels (run, last_seq);
 CREATE INDEX labels_by_set ON labels (label_set);
+CREATE INDEX log_by_subject ON log (subject);
+CREATE INDEX stretches_by_seq ON stretches (run, last_seq);
+
+-- Each labelled group is dealt once and for good: to training, or to the gate alone.
+CREATE TABLE groups (
+    name TEXT PRIMARY KEY,
+    recipe TEXT NOT NULL,
+    stratum TEXT NOT NULL, -- its rarest class when it was dealt
+    reserved INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TRIGGER groups_stay BEFORE UPDATE ON groups BEGIN SELECT RAISE(ABORT, 'groups are dealt for good'); END;
+
+CREATE TABLE retrainings (
+    n INTEGER PRIMARY KEY,
+    t_us INTEGER NOT NULL,
+    recipe TEXT NOT NULL,
+    model TEXT NOT NULL,
+    parent TEXT,
+    original TEXT, -- the model whose original set it learned from
+    basis TEXT NOT NULL -- a digest of its labels and settings
+);
+
+CREATE TABLE gates (n INTEGER PRIMARY KEY, challenger TEXT NOT NULL, gate TEXT NOT NULL);
+CREATE INDEX gates_by_model ON gates (challenger);
+
+-- Jobs whose verdicts and unlabelled pixels were moved to an archive.
+CREATE TABLE archived (job TEXT PRIMARY KEY, path TEXT NOT NULL) WITHOUT ROWID;

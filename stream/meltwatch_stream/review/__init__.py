@@ -1,0 +1,1 @@
+"""Getting labels: the review queue, reference jobs, inspection results, and export."""

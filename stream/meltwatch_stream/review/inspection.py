@@ -1,0 +1,134 @@
+"""Inspection results as labels: findings, and the regions in which nothing else was found."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from meltwatch_models.errors import InputError
+from meltwatch_stream.review.inspection_file import Placement, Region, read_regions
+from meltwatch_stream.review.waypoints import Waypoints
+from meltwatch_stream.store import job_totals, labels, log
+from meltwatch_stream.store.folder import DataFolder, Db
+from meltwatch_stream.store.labels import GOOD, Label
+
+MAX_RANGES = 500_000
+
+
+class Match(Struct, frozen=True):
+    """The frames that one row of the file covers."""
+
+    line: int
+    job: str
+    label: str
+    frames: int
+    with_pixels: int
+
+
+class Inspection(Struct, frozen=True):
+    rows: list[Match]
+    warnings: list[str]
+    number: int | None = None
+    """The label set, for undoing it; None for a preview."""
+
+    def __str__(self) -> str:
+        findings = [row for row in self.rows if row.label != GOOD and row.frames]
+        regions = [row for row in self.rows if row.label == GOOD and row.frames]
+        text = (
+            f"findings: {len(findings)}, {sum(row.with_pixels > 0 for row in findings)} of them "
+            f"with pixels; inspected regions: {len(regions)}, with the pixels of "
+            f"{sum(row.with_pixels for row in regions)} frames"
+        )
+        if self.number is None:
+            return f"{text}. Nothing was stored."
+        return f"label set {self.number}: {text}. `meltwatch label undo {self.number}` undoes it."
+
+
+def preview_inspection(folder: DataFolder, table: Path, placement: Placement) -> Inspection:
+    """What an import would label."""
+    with folder.reading() as db:
+        return _match(db, table, placement)[0]
+
+
+def import_inspection(
+    folder: DataFolder,
+    table: Path,
+    placement: Placement,
+    skip_unmatched: bool = False,
+    actor: log.Actor | None = None,
+) -> Inspection:
+    """Store a file's results as one label set.
+
+    A row that matches no frame stops it, unless `skip_unmatched`: with a wrong offset the pores
+    would be missed, and their frames labelled good.
+    """
+    with folder.reading() as db:
+        result, found = _match(db, table, placement)
+    if not found or not (skip_unmatched or all(row.frames for row in result.rows)):
+        raise InputError(
+            f"{table}: {result.warnings[0]}. Nothing was stored; check --offset and --tolerance "
+            f"with --preview{', or give --skip-unmatched' if found else ''}"
+        )
+    offset = f", offset {placement.offset_mm} mm" if any(placement.offset_mm) else ""
+    note = f"{table.name}{offset}, tolerance {placement.tolerance_mm:g} mm"
+    with folder.writing() as db:
+        query = "SELECT id FROM label_sets WHERE note = ? AND undone_us IS NULL"
+        for (number,) in db.execute(query, (note,)).fetchall():
+            if set(labels.of_set(db, number)) == set(found):
+                repeat = f"these results were already imported, as label set {number}"
+                return replace(result, number=number, warnings=[*result.warnings, repeat])
+        number = labels.add(db, actor or log.Actor.local(), "inspection", note, found)
+    return replace(result, number=number)
+
+
+def _match(db: Db, table: Path, placement: Placement) -> tuple[Inspection, list[Label]]:
+    waypoints_of = cache(lambda job: Waypoints(db, job))
+
+    @cache
+    def span_of(job: str) -> tuple[int, int]:
+        layers = job_totals.layers(db, job_totals.job(db, job).name)
+        if not layers:
+            raise InputError(f"job {job} has no frames")
+        return min(each.first_us for each in layers), max(each.last_us for each in layers)
+
+    regions, ignored = read_regions(table, placement, span_of)
+    rows, found, unmatched = [], [], []
+    for number, region in enumerate(regions, 1):
+        ranges, with_pixels = waypoints_of(region.job).within(region.bounds)
+        somewhere = 0 if region.label == GOOD else number
+        found += [Label(*each, region.label, somewhere) for each in ranges]
+        if len(found) > MAX_RANGES:
+            raise InputError(
+                f"{table} covers over {MAX_RANGES:,} ranges of frames by line {region.line}; "
+                "split it, or narrow its rows by layer or z"
+            )
+        frames = sum(last - first + 1 for _, first, last in ranges)
+        rows.append(Match(region.line, region.job, region.label, frames, with_pixels))
+        unmatched += [] if ranges else [region]
+    warnings = []
+    if unmatched:
+        first, more = unmatched[0], len(unmatched) - 1
+        why = _why_unmatched(first, waypoints_of(first.job))
+        warnings.append(f"line {first.line} matches no frame ({why})")
+        warnings[0] += f", and neither do {more} more" if more else ""
+    if ignored:
+        warnings.append(f"these columns are ignored: {', '.join(ignored)}")
+    if all(region.label != GOOD for region in regions):
+        warnings.append("no row has the label 'inspected', so no frame becomes good")
+    return Inspection(rows, warnings), found
+
+
+def _why_unmatched(region: Region, waypoints: Waypoints) -> str:
+    for axis, (low, high) in region.bounds.items():
+        if (extent := waypoints.extent(axis)) is None:
+            return f"the context of job {region.job} had no {axis}"
+        if high < extent[0] or low > extent[1]:
+            ends = (_time(end) if axis == "time" else f"{end:g}" for end in extent)
+            return f"job {region.job} has {axis} from {' to '.join(ends)}"
+    return "the laser was never on just there"
+
+
+def _time(t_us: float) -> str:
+    return datetime.fromtimestamp(t_us / 1e6).astimezone().isoformat(" ", "seconds")

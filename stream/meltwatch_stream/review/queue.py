@@ -1,0 +1,135 @@
+"""The review queue: the unlabelled frames that are most worth a person's look."""
+
+import random
+import zlib
+from sqlite3 import Row
+
+import numpy as np
+from msgspec import Struct
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import Floats
+from meltwatch_models.model import Model
+from meltwatch_models.preparation import Preparation
+from meltwatch_stream.review.ordering import doubt, teaching_order
+from meltwatch_stream.store import frames, job_totals, recipes
+from meltwatch_stream.store.folder import DataFolder, Db
+from meltwatch_stream.store.labelled import settings_reader
+
+MAX_COUNT = 500
+SAMPLE_EVERY = 4
+"""One item in this many comes from the random sample, whatever its score."""
+
+_WHY = {
+    "disputed": "the shadow model disagrees",
+    "flagged": "flagged",
+    "uncertain": "close to the threshold",
+    "novel": "unlike the training frames",
+    "trace": "unlike the labelled frames",
+    "asked": "unlike the labelled frames",
+    "all": "unlike the labelled frames",
+    "clip": "near an alarm",
+    "random": "a random sample, for thresholds and rates",
+}
+_NEWEST = 4000
+_PER_REASON = 150
+_KNOWN = 400
+_READ_PIXELS = 60_000_000
+
+
+class Item(Struct, frozen=True):
+    run: str
+    seq: int
+    t_us: int
+    job: str | None
+    layer: int | None
+    verdict: str
+    score: float | None
+    reason: str
+    why: str
+
+
+def review_queue(
+    folder: DataFolder, count: int = 20, recipe: str | None = None, job: str | None = None
+) -> list[Item]:
+    """Up to `count` frames of a recipe, by default the selected one, the most instructive first."""
+    if not 1 <= count <= MAX_COUNT:
+        raise InputError(f"the queue gives 1 to {MAX_COUNT} frames at a time, not {count}")
+    with folder.reading() as db:
+        name, choice = recipes.choice(db, recipe)
+        if job is not None:
+            job_totals.job(db, job)
+        settings_of = settings_reader(db)
+
+        def newest(where: str, *values: object) -> list[Row]:
+            query = f"SELECT * FROM frames WHERE {where} LIMIT {_NEWEST}"
+            return [
+                row
+                for row in db.execute(query, values)
+                if row["verdict"] != "idle"
+                and settings_of(row["run"], row["settings"]).recipe == name
+            ]
+
+        where = "reason = ?1 AND label_id IS NULL AND (?2 IS NULL OR job = ?2) ORDER BY id DESC"
+        waiting = {reason: _shuffled(newest(where, reason, job)) for reason in _WHY}
+        # These are never picked for their score, or the labelled ones would be a biased sample.
+        sample = waiting.pop("random")
+        candidates = [row for rows in waiting.values() for row in rows[: max(_PER_REASON, count)]]
+        known = newest("label_id IS NOT NULL ORDER BY label_id DESC")
+        known = known[: _KNOWN // 2] + _shuffled(known[_KNOWN // 2 :])[: _KNOWN // 2]
+        model = folder.registry.load(choice.model) if choice.model else None
+        taught = _most_instructive(db, candidates, known, model, choice.threshold, count)
+    queue = []
+    for place in range(1, min(count, len(taught) + len(sample)) + 1):
+        row = (sample if sample and (place % SAMPLE_EVERY == 0 or not taught) else taught).pop(0)
+        facts = {field: row[field] for field in Item.__struct_fields__[:-1]}
+        queue.append(Item(**facts, why=_WHY[row["reason"]]))
+    return queue
+
+
+def _shuffled(rows: list[Row]) -> list[Row]:
+    """In an order that is unrelated to the frames, and stays as others come and go."""
+    return sorted(rows, key=lambda row: zlib.crc32(f"{row['seq']} {row['run']}".encode()))
+
+
+def _most_instructive(
+    db: Db,
+    candidates: list[Row],
+    known: list[Row],
+    model: Model | None,
+    threshold: float | None,
+    count: int,
+) -> list[Row]:
+    if not candidates:
+        return []
+    newest = max(candidates, key=lambda row: row["id"])
+    like = frames.read(db, newest["run"], newest["seq"])
+    try:
+        if model:
+            model.check([like])
+    except InputError:
+        model = None
+    preparation = model.info.preparation if model else Preparation.for_sizes([like.shape], 16)
+    most = max(count, _READ_PIXELS // like.size)
+
+    def prepared(rows: list[Row], limit: int) -> tuple[list[Row], Floats]:
+        fitting, images = [], [preparation.apply([])]
+        for row in rows if len(rows) <= limit else random.Random(0).sample(rows, limit):
+            frame = frames.read(db, row["run"], row["seq"])
+            if preparation.frame_size in (None, frame.shape):
+                fitting.append(row)
+                images.append(preparation.apply([frame]))
+        return fitting, np.concatenate(images)
+
+    candidates, images = prepared(candidates, most)
+    images = np.concatenate([images, prepared(known, most // 3)[1]])
+    if model is None:
+        worth, points = np.ones(len(candidates), np.float32), images.reshape(len(images), -1)
+    else:
+        outputs = [model.infer(part) for part in np.array_split(images, 1 + len(images) // 64)]
+        scores = np.concatenate([each.score for each in outputs])[: len(candidates)]
+        worth = doubt(scores, model.info.threshold if threshold is None else threshold)
+        worth[[row["reason"] == "disputed" for row in candidates]] = 2
+        points = np.concatenate([each.embedding for each in outputs])
+    order = teaching_order(worth, points[: len(candidates)], points[len(candidates) :], count)
+    return [candidates[index] for index in order]

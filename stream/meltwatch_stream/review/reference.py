@@ -1,0 +1,59 @@
+"""Day one: a whole job as the example of what good looks like."""
+
+from msgspec import Struct
+
+from meltwatch_models.errors import InputError
+from meltwatch_stream.store import job_totals, labels, log
+from meltwatch_stream.store.folder import DataFolder, Db
+from meltwatch_stream.store.labels import GOOD, Label
+
+
+class Reference(Struct, frozen=True):
+    number: int
+    """The label set, for undoing it."""
+    job: str
+    with_pixels: int
+    flagged: int
+    is_open: bool
+
+    def __str__(self) -> str:
+        text = (
+            f"label set {self.number}: job {self.job}{' so far' if self.is_open else ''} is the "
+            f"good reference, with the pixels of {self.with_pixels} frames"
+        )
+        if self.flagged:
+            text += f"; its {self.flagged} flags are false alarms, unless labelled otherwise"
+        return text
+
+
+def label_reference_job(folder: DataFolder, job: str, actor: log.Actor | None = None) -> Reference:
+    """Label every frame of a job good. Other labels, earlier or later, override that."""
+    with folder.reading() as db:
+        totals, ranges = job_totals.job(db, job), _ranges(db, job)
+    with folder.writing() as db:
+        note = f"job {job} is good"
+        number = labels.add(db, actor or log.Actor.local(), "reference job", note, ranges)
+        with_pixels = db.execute(
+            "SELECT count(*) FROM labels JOIN frames ON label_id = labels.id "
+            "WHERE label_set = ? AND verdict != 'idle'",
+            (number,),
+        ).fetchone()[0]
+        if not with_pixels:
+            raise InputError(
+                f"job {job} has no unlabelled frames whose pixels are kept, so nothing could be "
+                "learned from it; choose a more recent job"
+            )
+    return Reference(number, job, with_pixels, totals.defect, totals.ended_us is None)
+
+
+def _ranges(db: Db, job: str) -> list[Label]:
+    ranges: list[Label] = []
+    stretches = db.execute(
+        "SELECT run, first_seq, last_seq, lost FROM stretches WHERE job = ? ORDER BY 1, 2", (job,)
+    )
+    for run, first, last, lost in stretches:
+        if ranges and ranges[-1].run == run and first <= ranges[-1].last_seq + lost + 1:
+            ranges[-1] = ranges[-1]._replace(last_seq=last)
+        else:
+            ranges.append(Label(run, first, last, GOOD))
+    return ranges

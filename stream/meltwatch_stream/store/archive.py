@@ -1,0 +1,135 @@
+"""Archiving a job. An archive is a data folder that holds that job alone, with checksums."""
+
+import shutil
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.output import whole_file
+from meltwatch_stream.frame_sets import whole_folder
+from meltwatch_stream.store import history, job_totals, log
+from meltwatch_stream.store.checksums import verify_sums, write_sums
+from meltwatch_stream.store.folder import DATABASE, FORMAT_VERSION, DataFolder, Db
+from meltwatch_stream.store.job_copy import copy_job, insert
+
+_REMOVED_AT_ONCE = 500
+
+
+class Archived(Struct, frozen=True):
+    job: str
+    path: str
+    verdicts: int
+    frames: int
+    """Those with pixels."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.message}: {self.verdicts:,} verdicts, the pixels of {self.frames:,} frames"
+
+
+def archive_job(
+    folder: DataFolder,
+    job: str,
+    out: Path,
+    remove: bool = False,
+    progress: Callable[[str, int, int], None] = lambda *_: None,
+    actor: log.Actor | None = None,
+) -> Archived:
+    """Write an ended job to the new folder `out`.
+
+    `remove` then frees its verdicts and unlabelled pixels. Its totals, map, alarms, labels and
+    labelled frames stay.
+    """
+    with folder.reading() as db, whole_folder(out) as draft:
+        totals = job_totals.job(db, job)
+        if totals.ended_us is None:
+            raise InputError(f"job {job} is still open; end it with `meltwatch jobs end`")
+        if totals.archive:
+            raise InputError(f"job {job} was moved to {totals.archive}; copy that, or restore it")
+        copy_job(db, copy := DataFolder(draft, create=True), job, progress)
+        used = history.settings_in(db, job)
+        with copy.writing() as written:
+            insert(written, "log", history.changes_to(db, job, used))
+        _copy_models(folder.path, draft, {each.values.get("model") for each in used})
+        (draft / "set-up.lock").unlink(missing_ok=True)
+        progress("Writing checksums", 0, 0)
+        write_sums(draft)
+        newest = db.execute("SELECT (SELECT max(rowid) FROM verdicts), max(id) FROM frames")
+        newest_segment, newest_frame = newest.fetchone()
+        done = _summary(db, job, out, f"archived job {job} to {out}")
+    if remove:
+        progress("Checking the archive", 0, 0)
+        verify_archive(out)
+    with folder.writing() as db:
+        log.append(db, actor or log.Actor.local(), "archive", job, done.message)
+        if remove:
+            db.execute("REPLACE INTO archived VALUES (?, ?)", (job, str(out.resolve())))
+    if remove:
+        progress("Freeing space", 0, 0)
+        _remove(folder, "verdicts", "job = ? AND rowid <= ?", job, newest_segment)
+        _remove(folder, "frames", "job = ? AND id <= ? AND label_id IS NULL", job, newest_frame)
+    return done
+
+
+def verify_archive(archive: Path) -> list[Path]:
+    """The archive's files, once each has matched its checksum."""
+    return verify_sums(archive, DATABASE)
+
+
+def restore_job(
+    archive: Path,
+    data_dir: Path,
+    progress: Callable[[str, int, int], None] = lambda *_: None,
+    actor: log.Actor | None = None,
+) -> Archived:
+    """Bring an archived job into a data folder, which is made if need be. It may be repeated."""
+    progress("Checking the archive", 0, 0)
+    files = verify_archive(archive)
+    if archive.resolve() == data_dir.resolve():
+        raise InputError(f"{archive} is the archive itself; name the data folder with --data-dir")
+    # Immutable, so that an archive on read-only media opens too.
+    address = f"{(archive / DATABASE).resolve().as_uri()}?immutable=1"
+    with closing(sqlite3.connect(address, uri=True)) as source:
+        source.row_factory = sqlite3.Row
+        if source.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+            raise InputError(f"{archive} was written by a newer meltwatch; upgrade this one")
+        job = source.execute("SELECT name FROM jobs").fetchone()[0]
+        folder = DataFolder(data_dir, create=True)
+        copy_job(source, folder, job, progress)
+        _copy_models(archive, data_dir, {path.stem for path in files if path.suffix == ".onnx"})
+        done = _summary(source, job, archive, f"restored job {job} from {archive}")
+    with folder.writing() as db:
+        db.execute("DELETE FROM archived WHERE job = ?", (job,))
+        log.append(db, actor or log.Actor.local(), "restore", job, done.message)
+    return done
+
+
+def _copy_models(source: Path, target: Path, models: set[str | None]) -> None:
+    for path in (source / "models").glob("*"):
+        if path.stem in models and not (copy := target / "models" / path.name).exists():
+            with whole_file(copy) as draft:
+                shutil.copyfile(path, draft)
+
+
+def _summary(db: Db, job: str, path: Path, message: str) -> Archived:
+    totals = job_totals.job(db, job)
+    kept = db.execute("SELECT count(*) FROM frames WHERE job = ?", (job,)).fetchone()[0]
+    verdicts = totals.ok + totals.defect + totals.idle + totals.unknown
+    return Archived(job, str(path), verdicts, kept, message)
+
+
+def _remove(folder: DataFolder, table: str, where: str, *values: object) -> None:
+    """In small transactions, so that a live monitor can write between them."""
+    some = f"SELECT rowid FROM {table} WHERE {where} LIMIT {_REMOVED_AT_ONCE}"
+    removed = True
+    while removed:
+        with folder.writing() as db:
+            removed = bool(
+                db.execute(f"DELETE FROM {table} WHERE rowid IN ({some})", values).rowcount
+            )
+        with closing(folder.connect()) as db:
+            db.executescript(f"PRAGMA incremental_vacuum({_REMOVED_AT_ONCE * 64})")

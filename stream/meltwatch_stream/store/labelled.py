@@ -1,0 +1,177 @@
+"""The labelled frames of one recipe, as training and the gate need them."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache
+from sqlite3 import Row
+from typing import NamedTuple
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import Size
+from meltwatch_models.info import Capture
+from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.label_history import verdict_counts
+from meltwatch_stream.store.labels import GOOD
+
+_BLOCK_S = 5
+_BLOCK_FRAMES = 32
+
+
+class Setup(NamedTuple):
+    """How frames were taken. One model serves one set-up."""
+
+    size: Size
+    pixel_type: str
+    capture_json: str
+    """Without the frame rate, which does not change the picture."""
+
+    @property
+    def capture(self) -> Capture:
+        return Capture.model_validate_json(self.capture_json)
+
+
+class LabelledFrame(NamedTuple):
+    run: str
+    seq: int
+    t_us: int
+    label: str
+    group: str
+    origin: str
+    reason: str
+    """Why its pixels were kept."""
+    mistake: bool
+    representative: bool
+    """It was kept whatever its score, and not labelled as part of a false alarm."""
+    finding: tuple[int, int] | None
+    """Frames with the same value hold a defect between them, not each."""
+    suspicion: tuple[float, float]
+    """Its logged score and novelty."""
+    setup: Setup
+    fps: float | None
+
+
+class _Settings(NamedTuple):
+    recipe: str
+    capture_json: str
+    fps: float | None
+    from_camera: bool
+
+
+def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
+    """In capture order, without idle frames.
+
+    A frame that a model could not judge may be dark or frozen, so it takes a person's label.
+    """
+    settings_of = settings_reader(db)
+    mostly_flagged = cache(lambda *span: _mostly_flagged(verdict_counts(db, *span)))
+    rows = db.execute(
+        """SELECT frames.*, label, label_set, somewhere, first_seq, last_seq, origin,
+                  height, width, type
+           FROM frames INDEXED BY frames_labelled
+           CROSS JOIN labels ON labels.id = label_id
+           CROSS JOIN label_sets ON label_sets.id = label_set
+           CROSS JOIN pixels ON pixels.id = frames.id
+           WHERE label_id IS NOT NULL AND verdict != 'idle'
+           AND (verdict != 'unknown' OR model IS NULL OR origin = 'person')
+           ORDER BY frames.run, seq"""
+    )
+    for row in rows:
+        settings = settings_of(row["run"], row["settings"])
+        if settings.recipe != recipe:
+            continue
+        blind = row["reason"] == "random" or (row["model"] is None and row["reason"] != "asked")
+        by_range = row["origin"] == "person" and row["first_seq"] < row["last_seq"]
+        if blind and by_range and row["label"] == GOOD:
+            blind = not mostly_flagged(row["run"], row["first_seq"], row["last_seq"])
+        yield LabelledFrame(
+            run=row["run"],
+            seq=row["seq"],
+            t_us=row["t_us"],
+            label=row["label"],
+            group=_group(row, settings),
+            origin=row["origin"],
+            reason=row["reason"],
+            mistake=row["verdict"] == ("defect" if row["label"] == GOOD else "ok"),
+            representative=blind and not row["somewhere"],
+            finding=(row["label_set"], row["somewhere"]) if row["somewhere"] else None,
+            suspicion=(row["score"] or 0, row["novelty"] or 0),
+            setup=Setup(Size(row["height"], row["width"]), row["type"], settings.capture_json),
+            fps=settings.fps,
+        )
+
+
+def settings_reader(db: Db) -> Callable[[str, int], _Settings]:
+    """A look-up from a frame's `run` and `settings` number to what they stand for."""
+
+    @cache
+    def read(run: str, number: int) -> _Settings:
+        row = db.execute(
+            "SELECT settings, capture, source FROM run_settings JOIN runs ON id = run "
+            "WHERE run = ? AND number <= ? ORDER BY number DESC",
+            (run, number),
+        ).fetchone()
+        if row is None:  # the monitor was killed before it could note them
+            return _Settings("", "{}", None, False)
+        capture = Capture.model_validate_json(row["capture"] or "{}")
+        return _Settings(
+            json.loads(row["settings"])["recipe"],
+            capture.model_dump_json(exclude={"fps"}),
+            capture.fps,
+            row["source"].startswith("genicam"),
+        )
+
+    return read
+
+
+def of_one_setup(frames: list[LabelledFrame], recipe: str) -> list[LabelledFrame]:
+    """The frames that were taken as the newest of them was."""
+    if not frames:
+        raise InputError(
+            f"the data folder has no labelled frames with pixels for recipe {recipe}; label some "
+            "with `meltwatch label`, or take a good job with `meltwatch label reference JOB`"
+        )
+    setup = max(frames, key=lambda each: each.t_us).setup
+    return [each for each in frames if each.setup == setup]
+
+
+def capture_of(frames: list[LabelledFrame]) -> Capture:
+    """How the newest of these frames was taken."""
+    newest = max(frames, key=lambda each: each.t_us)
+    return newest.setup.capture.model_copy(update={"fps": newest.fps})
+
+
+def by_finding(frames: list[LabelledFrame]) -> dict[tuple[int, int], list[LabelledFrame]]:
+    findings: dict[tuple[int, int], list[LabelledFrame]] = {}
+    for frame in frames:
+        if frame.finding:
+            findings.setdefault(frame.finding, []).append(frame)
+    return findings
+
+
+def one_per_finding(frames: list[LabelledFrame]) -> list[LabelledFrame]:
+    """Let each finding's most suspicious frame stand for it, and leave its others out."""
+    chosen = set()
+    for members in by_finding(frames).values():
+        middle = len(members) // 2
+        nearest_first = sorted(enumerate(members), key=lambda pair: abs(pair[0] - middle))
+        chosen.add(max((frame for _, frame in nearest_first), key=lambda each: each.suspicion))
+    return [each for each in frames if not each.finding or each in chosen]
+
+
+def _mostly_flagged(counts: Counter[str]) -> bool:
+    """Such a range was called good because it was flagged, so it would bias the threshold."""
+    return counts["defect"] > counts["ok"]
+
+
+def _group(row: Row, settings: _Settings) -> str:
+    """A track, or else a layer, or else some seconds: neighbouring frames are near-copies."""
+    parts = [f"{name} {row[name]}" for name in ("layer", "track") if row[name] is not None]
+    if parts:
+        whole = f"run {row['run']}" if row["job"] is None else f"job {row['job']}"
+        return ", ".join([whole, *parts])
+    if settings.from_camera:
+        block = row["t_us"] // (_BLOCK_S * 10**6)
+    else:  # a replay's clock says nothing about the process
+        block = row["seq"] // max(_BLOCK_FRAMES, round(_BLOCK_S * (settings.fps or 0)))
+    return f"run {row['run']}, block {block}"

@@ -1,0 +1,118 @@
+"""The models of a data folder: where each came from, and what it does now."""
+
+import shutil
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from meltwatch_models.model import Model
+from meltwatch_models.output import whole_file
+from meltwatch_stream.clock import now_us
+from meltwatch_stream.store import gates, originals, recipes
+from meltwatch_stream.store.folder import DataFolder, Db
+from meltwatch_stream.store.gates import Gate
+
+_ROLES = {"model": "active", "upcoming": "upcoming", "shadow": "shadow"}
+
+
+class Retraining(NamedTuple):
+    recipe: str
+    model: str
+    parent: str | None
+    original: str | None
+    """The model whose original set it learned from."""
+    basis: str
+    """A digest of its labels and settings, by which to tell that nothing is new."""
+
+
+class Shadowing(Struct, frozen=True):
+    """Of the live `frames` that both scored, how many only one of the two flagged."""
+
+    active: str
+    frames: int
+    only_shadow: int
+    only_active: int
+
+
+class Entry(Struct, frozen=True):
+    id: str
+    added_us: int
+    origin: Literal["added", "retrained"]
+    parent: str | None
+    roles: dict[str, str]
+    """For each recipe that uses it: active, upcoming or shadow."""
+    rolled_back: bool
+    awaits_approval: bool
+    card: Path | None
+    gate: Gate | None
+    shadowing: list[Shadowing]
+
+
+def add(folder: DataFolder, model: Model, source: Path) -> None:
+    """Register the model in the file `source`, with the card and original set beside it."""
+    folder.registry.add(model)
+    card, copy = source.with_suffix(".html"), card_path(folder, model.id)
+    if not copy.exists() and card.is_file() and model.id.encode() in card.read_bytes():
+        with whole_file(copy) as draft:
+            shutil.copyfile(card, draft)
+    originals.take_in(folder, model.id, source)
+
+
+def card_path(folder: DataFolder, model: str) -> Path:
+    return folder.registry.path(model).with_suffix(".html")
+
+
+def list_models(folder: DataFolder) -> list[Entry]:
+    """Every registered model, the newest first. None is loaded."""
+    with folder.reading() as db:
+        entries = [_entry(folder, db, model) for model in folder.registry.ids()]
+    return sorted(entries, key=lambda each: -each.added_us)
+
+
+def entry(folder: DataFolder, model: str) -> Entry:
+    with folder.reading() as db:
+        return _entry(folder, db, model)
+
+
+def note_retraining(db: Db, retraining: Retraining) -> None:
+    db.execute("INSERT INTO retrainings VALUES (NULL, ?, ?, ?, ?, ?, ?)", (now_us(), *retraining))
+
+
+def last_retraining(db: Db, by: Literal["recipe", "model"], value: str) -> Retraining | None:
+    query = f"SELECT * FROM retrainings WHERE {by} = ? ORDER BY n DESC"
+    row = db.execute(query, (value,)).fetchone()
+    return Retraining(*row[2:]) if row else None
+
+
+def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
+    path, card = folder.registry.path(model), card_path(folder, model)
+    query = "SELECT t_us, parent, recipe FROM retrainings WHERE model = ? ORDER BY n"
+    made = db.execute(query, (model,)).fetchone()
+    choices, gate = recipes.choices(db), gates.latest(db, model)
+    roles = {
+        name: role
+        for name, choice in choices.items()
+        for field, role in reversed(_ROLES.items())
+        if getattr(choice, field) == model
+    }
+    rolled_back = recipes.was_rolled_back(db, model)
+    ready = gate is not None and (gate.verdict == "pass" or gate.active is None)
+    waits = ready and any(
+        gate and choice.model == gate.active and choice.upcoming != model
+        for name, choice in choices.items()
+        if made is None or name == made["recipe"]
+    )
+    shadows = db.execute("SELECT * FROM shadows WHERE shadow = ?", (model,))
+    return Entry(
+        id=model,
+        added_us=made["t_us"] if made else path.stat().st_mtime_ns // 1000,
+        origin="retrained" if made else "added",
+        parent=made["parent"] if made else None,
+        roles=roles,
+        rolled_back=rolled_back,
+        awaits_approval=waits and not rolled_back,
+        card=card if card.is_file() else None,
+        gate=gate,
+        shadowing=[Shadowing(*row[1:]) for row in shadows],
+    )

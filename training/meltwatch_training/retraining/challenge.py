@@ -1,0 +1,223 @@
+"""Retraining: join the original set with the logged labels, train a challenger, and gate it."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from msgspec import Struct
+from msgspec.structs import replace
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.model import Model
+from meltwatch_stream.control import Control
+from meltwatch_stream.store import gates, log, models, originals
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.gates import Gate
+from meltwatch_stream.store.labelled import capture_of, one_per_finding
+from meltwatch_stream.store.models import Retraining
+from meltwatch_training.arrays import Progress, silent
+from meltwatch_training.cell_data import as_examples, thin, widen_sample
+from meltwatch_training.dataset import Dataset
+from meltwatch_training.retraining.original import (
+    forgo_original,
+    load_original,
+    original_of,
+    supply_original,
+)
+from meltwatch_training.retraining.reserve import deal, on_card, trained_on
+from meltwatch_training.retraining.settings import RetrainSettings
+from meltwatch_training.retraining.standing import Standing
+from meltwatch_training.settings import TrainSettings
+
+_CHOSEN_FOR_THE_LEARNER = ("model", "side", "rotation_deg", "steps")
+
+
+class Retrained(Struct, frozen=True):
+    outcome: Literal["trained", "nothing new", "busy"]
+    message: str
+    challenger: str | None = None
+    gate: Gate | None = None
+    promoted: bool = False
+    """It is active, or takes over when the open job ends."""
+    frames: dict[str, int] = {}
+    """What it learned from, by class."""
+    mistakes: int = 0
+    """How many of those the monitor had misjudged."""
+    notes: list[str] = []
+
+
+def retrain(
+    folder: DataFolder,
+    settings: RetrainSettings | None = None,
+    progress: Progress = silent,
+    actor: log.Actor | None = None,
+) -> Retrained:
+    """Train, register and gate a challenger, unless nothing is new or another retraining runs."""
+    settings, actor = settings or RetrainSettings(), actor or log.Actor.local()
+    try:
+        held = FileLock(folder.path / "retrain.lock").acquire(timeout=0)
+    except Timeout:
+        return Retrained("busy", "Another retraining is running on this data folder.")
+    with held:
+        progress("Reading the labels", 0, 0)
+        standing = Standing.read(folder, settings.recipe)
+        result = _challenge(folder, standing, settings, progress, actor)
+        return _follow_up(folder, standing.recipe, result, settings, actor)
+
+
+def _challenge(
+    folder: DataFolder,
+    standing: Standing,
+    settings: RetrainSettings,
+    progress: Progress,
+    actor: log.Actor,
+) -> Retrained:
+    active, recipe = standing.active, standing.recipe
+    root, notes = _settle_original(folder, standing, settings, progress)
+    if standing.misfits:
+        notes.append(
+            f"{standing.misfits} labelled frames are left out, for their size or camera settings."
+        )
+    if not standing.frames:
+        message = f"Nothing new: recipe {recipe} has no labelled frames to learn from."
+        return Retrained("nothing new", message, notes=notes)
+    original = load_original(folder, root) if root else None
+    wishes = {name: value for name, value in settings.training.items() if value is not None}
+    basis = _basis(standing, root, original, wishes)
+    with folder.reading() as db:
+        last = models.last_retraining(db, "recipe", recipe)
+        if last and last.basis.startswith(basis):
+            message = f"Nothing new since model {last.model} was trained."
+            gate = gates.latest(db, last.model)
+            return Retrained("nothing new", message, last.model, gate, notes=notes)
+
+    # Only now, since a timer with nothing to do should not load the learning libraries.
+    from meltwatch_training.retraining.gate import run_gate
+    from meltwatch_training.training import train
+
+    reserved = deal(folder, recipe, standing.frames, [active] if active else [])
+    dataset = _join(folder, standing, reserved, original, notes)
+    training = train(dataset, _train_settings(active, dataset, wishes), progress)
+    model, learned = training.model, set(training.validation.survey.digests.tolist())
+    gate = run_gate(folder, standing, model, reserved, learned, settings.margins, progress)
+    folder.registry.add(model)
+    training.save_card(models.card_path(folder, model.id))
+    with folder.writing() as db:
+        parent = active.id if active else None
+        models.note_retraining(db, Retraining(recipe, model.id, parent, root, basis))
+        gates.save(db, gate)
+        log.append(db, actor, "retrain", model.id, f"trained model {model.id}: {gate.verdict}")
+    mistakes = sum(example.mistake for example in dataset.examples)
+    return Retrained(
+        "trained",
+        f"Trained model {model.id} on {len(dataset):,} frames, with {mistakes:,} logged mistakes.",
+        model.id,
+        gate,
+        frames=dict(Counter(example.label for example in dataset.examples)),
+        mistakes=mistakes,
+        notes=notes + training.card.warnings,
+    )
+
+
+def _settle_original(
+    folder: DataFolder, standing: Standing, settings: RetrainSettings, progress: Progress
+) -> tuple[str | None, list[str]]:
+    """The model whose original set is to be joined, if any, and warnings about that set."""
+    active = standing.active
+    if active is None:
+        if settings.original:
+            raise InputError(
+                f"recipe {standing.recipe} has no model, so it has no original set; train on "
+                f"both with `meltwatch train DATA {folder.path}`"
+            )
+        return None, []
+    root = original_of(folder, active.id)
+    if settings.original:
+        model = folder.registry.load(root or active.id)
+        return model.id, supply_original(folder, model, settings.original, progress)
+    if root and settings.without_original:
+        forgo_original(folder, root)
+    own = trained_on(active, {frame.group for frame in standing.frames})
+    homemade = own and len(own) == len(on_card(active, "groups"))
+    if root and homemade and not originals.place(folder, root).exists():
+        return None, [
+            f"Model {active.id} was trained on this folder's labels, so no more is joined."
+        ]
+    return root, []
+
+
+def _basis(
+    standing: Standing, root: str | None, original: Dataset | None, wishes: Mapping[str, Any]
+) -> str:
+    """Without wishes it is a prefix of any basis on the same labels, so those are not redone."""
+    digest = hashlib.sha256(f"{root}".encode())
+    for example in original.examples if original else ():
+        digest.update(f"{example.name} {example.label}\n".encode())
+    for frame in standing.frames:
+        digest.update(f"{frame.run} {frame.seq} {frame.label} {frame.finding}\n".encode())
+    return f"{digest.hexdigest()[:16]} {sorted(wishes.items()) or ''}"
+
+
+def _join(
+    folder: DataFolder,
+    standing: Standing,
+    reserved: set[str],
+    original: Dataset | None,
+    notes: list[str],
+) -> Dataset:
+    earlier = original.examples if original else ()
+    frames, remarks = widen_sample(
+        thin([each for each in one_per_finding(standing.frames) if each.group not in reserved]),
+        has_good=original is not None,
+        has_defects=original is not None and len(original.classes) > 1,
+    )
+    notes += remarks
+    examples = [*earlier, *as_examples(folder, frames)]
+    good = standing.active.info.classes[0] if standing.active else None
+    named = any(example.label == good for example in examples)
+    capture = capture_of(standing.frames)
+    if original is not None:  # its camera settings were checked, through the active model
+        camera = original.capture.camera | capture.camera
+        simulated = original.capture.simulated or capture.simulated
+        capture = capture.model_copy(update={"camera": camera, "simulated": simulated})
+    return Dataset.of(examples, good if named else None, capture)
+
+
+def _train_settings(
+    active: Model | None, dataset: Dataset, wishes: Mapping[str, Any]
+) -> TrainSettings:
+    """The active model's own, as far as they still apply, with the user's wishes on top."""
+    card = active.info.card.get("settings") if active else None
+    inherited = dict(card) if isinstance(card, dict) else {}
+    stale = ["device", "weights", "fps", "balance"]
+    first_defects = active and len(active.info.classes) == 1 and len(dataset.classes) > 1
+    if first_defects or "model" in wishes:
+        stale += _CHOSEN_FOR_THE_LEARNER
+    if "false_alarm_rate" in wishes or "min_recall" in wishes:
+        stale += ["false_alarm_rate", "min_recall"]
+    kept = {name: value for name, value in inherited.items() if name not in stale}
+    return TrainSettings.from_flags(**kept | dict(wishes))
+
+
+def _follow_up(
+    folder: DataFolder, recipe: str, result: Retrained, settings: RetrainSettings, actor: log.Actor
+) -> Retrained:
+    """Promote the challenger if that was asked for and it may be; else say what happens next."""
+    if result.challenger is None:
+        return result
+    entry = models.entry(folder, result.challenger)
+    hurried = settings.now and entry.roles.get(recipe) == "upcoming"
+    if settings.promote and (entry.awaits_approval or hurried):
+        done = Control(folder, actor).promote(entry.id, settings.now, recipe)
+        return replace(
+            result, promoted=True, message=f"{result.message} {done[0].upper()}{done[1:]}."
+        )
+    if entry.awaits_approval:
+        step = f" It waits for approval: meltwatch models promote {entry.id}"
+    elif entry.rolled_back:
+        step = " It was rolled back once, so only `meltwatch models promote` can bring it back."
+    else:
+        step = " The active model stays."
+    return replace(result, message=result.message + step)

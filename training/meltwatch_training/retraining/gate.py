@@ -1,0 +1,110 @@
+"""The gate: is a challenger better than the active model, on groups that neither learned from?"""
+
+from collections.abc import Collection
+from contextlib import closing
+
+import numpy as np
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.frames import Frame
+from meltwatch_models.model import Model
+from meltwatch_stream.clock import now_us
+from meltwatch_stream.store import frames as kept
+from meltwatch_stream.store import gates, originals
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.gates import Gate
+from meltwatch_stream.store.labelled import (
+    by_finding,
+    one_per_finding,
+)
+from meltwatch_stream.store.labels import GOOD
+from meltwatch_training.arrays import Progress, silent
+from meltwatch_training.cell_data import as_examples, thin
+from meltwatch_training.retraining.decision import Trial, decide
+from meltwatch_training.retraining.original import load_original, original_of
+from meltwatch_training.retraining.reserve import deal, trained_on
+from meltwatch_training.retraining.settings import Margins
+from meltwatch_training.retraining.standing import Standing
+from meltwatch_training.survey import frame_digest
+
+
+def compare(
+    folder: DataFolder,
+    challenger: str,
+    recipe: str | None = None,
+    margins: Margins | None = None,
+    progress: Progress = silent,
+) -> Gate:
+    """Put a registered model through the gate, on today's labels, and record the result."""
+    model, standing = folder.registry.load(challenger), Standing.read(folder, recipe)
+    if standing.active is None or standing.active.id == model.id:
+        raise InputError(f"recipe {standing.recipe} has no other active model to compare it with")
+    reserved = deal(folder, standing.recipe, standing.frames, [standing.active, model])
+    learned = _learned(folder, standing, [standing.active, model], reserved)
+    gate = run_gate(folder, standing, model, reserved, learned, margins or Margins(), progress)
+    with folder.writing() as db:
+        gates.save(db, gate)
+    return gate
+
+
+def run_gate(
+    folder: DataFolder,
+    standing: Standing,
+    challenger: Model,
+    reserved: set[str],
+    learned: Collection[str],
+    margins: Margins,
+    progress: Progress,
+) -> Gate:
+    """`learned` holds the digests of training frames, which a replay may have brought back."""
+    active = standing.active
+    if active is None:
+        reason = "There is no active model to compare with; the card has the validation figures."
+        return Gate("too little evidence", challenger.id, None, [reason], [], now_us())
+    unseen = reserved - trained_on(active, reserved) - trained_on(challenger, reserved)
+    cases = thin([each for each in one_per_finding(standing.frames) if each.group in unseen])
+    cases = [each for each in cases if each.label != GOOD or each.representative]
+    findings = by_finding(standing.frames)
+    rivals = (
+        (active, active.info.threshold if standing.threshold is None else standing.threshold),
+        (challenger, challenger.info.threshold),
+    )
+    trials = []
+    with closing(folder.connect()) as db:
+        for done, case in enumerate(cases):
+            progress("Comparing on the reserved groups", done, len(cases))
+            members = findings[case.finding] if case.finding else [case]
+            pixels = [kept.read(db, each.run, each.seq) for each in members]
+            if frame_digest(pixels[0]) in learned:
+                continue
+            by_active, by_challenger = (_flags(*rival, pixels, case.label) for rival in rivals)
+            trials.append(
+                Trial(case.label, case.group, case.representative, by_active, by_challenger)
+            )
+    verdict, reasons, comparisons = decide(trials, margins, active.info.classes[1:])
+    return Gate(verdict, challenger.id, active.id, reasons, comparisons, now_us())
+
+
+def _learned(
+    folder: DataFolder, standing: Standing, rivals: list[Model], reserved: set[str]
+) -> set[str]:
+    """The digests of the frames here that either model may have learned from."""
+    trainable = thin([each for each in standing.frames if each.group not in reserved])
+    examples = as_examples(folder, trainable)
+    for root in {original_of(folder, model.id) for model in rivals}:
+        if (
+            root
+            and originals.place(folder, root).exists()
+            and (data := load_original(folder, root))
+        ):
+            examples += data.examples
+    return {frame_digest(example.read()) for example in examples}
+
+
+def _flags(model: Model, threshold: float, frames: list[Frame], label: str) -> bool:
+    """Whether it flags any of the frames. One that it cannot judge counts against it."""
+    model.check(frames)
+    images = model.info.preparation.apply(frames)
+    judged = model.in_range(images.max(axis=(1, 2)))
+    flagged = np.where(judged, model.infer(images).score >= threshold, label == GOOD)
+    return bool(flagged.any())

@@ -1,0 +1,94 @@
+"""The original training set: finding it in the data folder, or supplying it."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.model import Model
+from meltwatch_stream.frame_sets import LABELS_FILE, whole_folder, write_frame, write_listing
+from meltwatch_stream.store import models, originals
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.labels import GOOD
+from meltwatch_training.arrays import Progress, silent
+from meltwatch_training.dataset import Dataset, Example, load_dataset
+from meltwatch_training.retraining.reserve import on_card
+from meltwatch_training.survey import frame_digest
+
+
+def list_original(model_file: Path, model: Model, dataset: Dataset) -> None:
+    """Name a model's training files beside it, so that a data folder can take them in."""
+    listed = [
+        originals.Listed(str(each.file.absolute()), _class_name(each, dataset), each.group)
+        for each in dataset.examples
+        if each.file
+    ]
+    if listed:
+        capture = dataset.capture.model_dump(mode="json")
+        originals.write_list(model_file, originals.FrameList(model.id, capture, listed))
+
+
+def supply_original(
+    folder: DataFolder, model: Model, data: Sequence[Path], progress: Progress = silent
+) -> list[str]:
+    """Copy `data` into the data folder as a model's original set, and return any warning."""
+    dataset = load_dataset(*data)
+    if model.info.classes[0] in dataset.classes[1:]:
+        dataset = Dataset.of(dataset.examples, model.info.classes[0], dataset.capture)
+    missing = on_card(model, "digests")
+    sampled = len(missing)
+
+    def rows(draft: Path) -> Iterator[dict[str, str]]:
+        for number, example in enumerate(dataset.examples):
+            progress("Taking in the original set", number, len(dataset))
+            frame = example.read()
+            try:
+                model.check([frame])
+            except InputError as error:
+                raise InputError(f"{example.name}: {error}") from error
+            missing.discard(frame_digest(frame))
+            yield {
+                "file": write_frame(draft, f"{number:07d}", frame),
+                "label": _class_name(example, dataset),
+                "group": example.group,
+            }
+
+    place = originals.place(folder, model.id)
+    fresh = place.with_suffix(".new")  # an earlier set stays until this one is whole
+    shutil.rmtree(fresh, ignore_errors=True)
+    with whole_folder(fresh) as draft:
+        write_listing(draft, rows(draft), dataset.capture)
+    shutil.rmtree(place, ignore_errors=True)
+    fresh.rename(place)
+    warning = f"The supplied set lacks about {len(missing) / max(sampled, 1):.0%} of the frames"
+    return [f"{warning} that model {model.id} was trained on."] if missing else []
+
+
+def original_of(folder: DataFolder, model: str) -> str | None:
+    """The model whose original set this one descends from; None if it began on day one."""
+    with folder.reading() as db:
+        made = models.last_retraining(db, "model", model)
+    return made.original if made else model
+
+
+def forgo_original(folder: DataFolder, model: str) -> None:
+    """Remember, for the timer's sake, that this model's successors do without its original set."""
+    place = originals.place(folder, model)
+    if not place.exists():
+        with whole_folder(place) as draft:
+            (draft / "none.txt").write_text("Retrained --without-original.\n", "utf-8")
+
+
+def load_original(folder: DataFolder, model: str) -> Dataset | None:
+    """A model's original set, or None if it was forgone."""
+    place = originals.place(folder, model)
+    if not place.exists():
+        raise InputError(
+            "the data folder lacks the original training set, and a model of the corrections "
+            f"alone would forget what that taught; {originals.how_to_supply(model)}"
+        )
+    return load_dataset(place) if (place / LABELS_FILE).exists() else None
+
+
+def _class_name(example: Example, dataset: Dataset) -> str:
+    return GOOD if example.label == dataset.classes[0] else example.label

@@ -1,0 +1,42 @@
+"""Where a recipe stands: its active model, and the labels that bear on it."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.model import Model
+from meltwatch_stream.store import recipes
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.labelled import LabelledFrame, Setup, labelled_frames, of_one_setup
+
+
+class Standing(NamedTuple):
+    recipe: str
+    active: Model | None
+    threshold: float | None
+    """An operator's own, if one is in force."""
+    frames: list[LabelledFrame]
+    """Those that the active model can judge; without one, those taken like the newest."""
+    misfits: int
+
+    @classmethod
+    def read(cls, folder: DataFolder, recipe: str | None) -> "Standing":
+        with folder.reading() as db:
+            name, choice = recipes.choice(db, recipe)
+            found = list(labelled_frames(db, name))
+        if choice.model is None:
+            active, frames = None, found and of_one_setup(found, name)
+        else:
+            active, fits = folder.registry.load(choice.model), cache(_fits)
+            frames = [each for each in found if fits(active, each.setup)]
+        return cls(name, active, choice.threshold, frames, len(found) - len(frames))
+
+
+def _fits(model: Model, setup: Setup) -> bool:
+    try:
+        model.check([np.empty(setup.size, setup.pixel_type)], setup.capture)
+    except InputError:
+        return False
+    return True
