@@ -29,13 +29,13 @@ class ProcessClock:
             at_s = [seq / self._fps for seq in range(first_seq, first_seq + len(t_us))]
         else:
             age_s = min(max(0.0, (now_us() - t_us[-1]) / 1e6), 2 * MAX_LAG_S)
-            zero_s = time.monotonic() - age_s - t_us[-1] / 1e6
+            zero_s = time.perf_counter() - age_s - t_us[-1] / 1e6
             at_s = [zero_s + each / 1e6 for each in t_us]
         self._last_s = at_s[-1]
         return at_s
 
     def now_s(self) -> float:
-        return self._last_s if self._fps else time.monotonic()
+        return self._last_s if self._fps else time.perf_counter()
 
     def wall_step_us(self) -> int:
         """How far the wall clock was set since the last call, or 0."""
@@ -45,4 +45,4 @@ class ProcessClock:
 
     @staticmethod
     def _read_offset_us() -> int:
-        return now_us() - time.monotonic_ns() // 1000
+        return now_us() - time.perf_counter_ns() // 1000

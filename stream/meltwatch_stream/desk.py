@@ -86,7 +86,7 @@ class Desk:
             try:
                 self._follow()
                 problem = None
-            except MeltwatchError as error:
+            except Exception as error:  # the monitor must not go on without this thread
                 if str(error) != problem:
                     logger.error("%s", problem := str(error))
             try:
@@ -108,7 +108,7 @@ class Desk:
             if key is not None:
                 with self._folder.writing() as db:
                     db.execute("INSERT INTO requests VALUES (?, ?)", (key, done))
-        except MeltwatchError as error:
+        except Exception as error:  # whatever went wrong, the sender gets an answer
             return Reply(id=key or request.id, ok=False, message=str(error))
         return Reply(id=key or request.id, ok=True, message=done)
 

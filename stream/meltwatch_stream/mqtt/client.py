@@ -8,6 +8,7 @@ from typing import Any
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import MAX_INBOUND_BYTES
@@ -91,6 +92,10 @@ class Credentials:
         if self._tls:
             client.tls_set_context(self._tls)
         return client
+
+
+def refusal(reason: ReasonCode) -> str:
+    return f"it refuses us ({reason}); check mqtt.username and the password"
 
 
 def _no_delay(client: Client, userdata: Any, opened: Any) -> None:

@@ -13,7 +13,7 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from meltwatch_stream.mqtt.address import BrokerAddress, topic
-from meltwatch_stream.mqtt.client import KEEPALIVE_S, CellClient, Credentials
+from meltwatch_stream.mqtt.client import KEEPALIVE_S, CellClient, Credentials, refusal
 from meltwatch_stream.settings.schema import MqttSettings
 
 RETRY_S = 0.5
@@ -71,6 +71,7 @@ class Link:
         self._dialling: Future[CellClient] | None = None
         self._client: CellClient | None = None
         self._accepted = False
+        self._refusal: str | None = None
         self._receipts: deque[_Receipt] = deque()
         self._unconfirmed = self._uncovered = 0
         self._on_delivery: dict[int, Callable[[], None]] = {}
@@ -185,7 +186,8 @@ class Link:
         return client
 
     def _fail(self, reason: str) -> None:
-        if self.problem is None:
+        reason, self._refusal = self._refusal or reason, None
+        if reason != self.problem:
             log.warning("no broker at %s: %s; trying again", self.address, reason)
             self.problem = reason
         self._hang_up()
@@ -201,7 +203,7 @@ class Link:
 
     def _on_connect(self, client: Any, _: Any, flags: Any, reason: ReasonCode, *more: Any) -> None:
         if reason.is_failure:
-            self.problem = f"it refuses us ({reason}); check mqtt.username and the password"
+            self._refusal = refusal(reason)
             return
         if self.problem:
             log.info("connected to the broker at %s", self.address)

@@ -9,7 +9,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.mqtt.address import BrokerAddress, topic
-from meltwatch_stream.mqtt.client import CONNECT_TIMEOUT_S, KEEPALIVE_S, Credentials
+from meltwatch_stream.mqtt.client import CONNECT_TIMEOUT_S, KEEPALIVE_S, Credentials, refusal
 from meltwatch_stream.settings.schema import MqttSettings
 
 ALL_CELLS = "+"
@@ -87,7 +87,7 @@ class Subscription:
 
     def _on_connect(self, client: Any, _: Any, flags: Any, reason: ReasonCode, *more: Any) -> None:
         if reason.is_failure:
-            self.problem = f"it refuses us ({reason}); check mqtt.username and the password"
+            self.problem = refusal(reason)
         else:
             client.subscribe([(topic(self._prefix, self._cell, name), 1) for name in self._names])
 

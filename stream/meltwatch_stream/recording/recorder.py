@@ -122,7 +122,7 @@ class Recorder:
                         self._pixels.write(math.inf)
                     elif due or self._pixels.size_bytes > _WORTH_A_WRITE_BYTES:
                         credit_bytes -= self._pixels.write(credit_bytes)
-            except (MeltwatchError, OSError) as error:
+            except Exception as error:  # shown in `status`; a dead thread would be silent
                 if self._problem is None:
                     log.error("recording fails: %s", error)
                 self._problem = str(error)

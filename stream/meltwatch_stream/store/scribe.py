@@ -5,7 +5,6 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.store.folder import DataFolder, Db
 
 MAX_WAITING = 100_000
@@ -55,7 +54,7 @@ class Scribe:
                 with self._folder.writing() as db:
                     for write in writes:
                         write(db)
-            except MeltwatchError as error:
+            except Exception as error:  # shown in `status`; a dead thread would be silent
                 if self.problem is None:
                     log.error("%s", error)
                 self.problem = str(error)
