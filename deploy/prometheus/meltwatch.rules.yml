@@ -63,6 +63,13 @@ groups:
         annotations:
           summary: "{{ $labels.cell }} takes over 50 ms for 1% of its verdicts; run meltwatch doctor."
 
+      - alert: MeltwatchNotRecording
+        expr: meltwatch_recording_ok == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.cell }} cannot record: its disk is full or failing."
+
       - alert: MeltwatchNoModel
         expr: meltwatch_model{model=""}
         for: 1h

@@ -71,7 +71,10 @@ class Certificates:
                     if _read(file) == presented:
                         current = _is_current(presented, file)
                         return Client(file.stem, role == "writers") if current else None
-        self._reject(presented)
+        try:
+            self._reject(presented)
+        except (InputError, OSError) as error:
+            log.warning("refused an unknown client, and could not keep its certificate: %s", error)
         return None
 
     def _reject(self, certificate: x509.Certificate) -> None:

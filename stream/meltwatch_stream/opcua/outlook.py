@@ -19,7 +19,7 @@ class Outlook:
     def __init__(self, hold_s: float, find_alarm: Callable[[str], Alarm | None]) -> None:
         self._hold_s, self._find_alarm = hold_s, find_alarm
         self._status: Status | None = None
-        self._status_s = self._frame_s = -math.inf
+        self._status_s = self._fresh_until_s = -math.inf
         self._frame: FrameMessage | None = None
         self._last_of: dict[Verdict, tuple[FrameMessage, float]] = {}
         self._alarms: dict[str, Alarm] = {}
@@ -28,7 +28,10 @@ class Outlook:
 
     def hear(self, message: FrameMessage | Alarm | Status, made_s: float, now_s: float) -> None:
         if isinstance(message, FrameMessage):
-            self._frame, self._frame_s = message, made_s
+            # A slow camera's verdict must last until its next frame.
+            period_s = 1 / self._status.fps if self._status and self._status.fps else 0
+            self._frame = message
+            self._fresh_until_s = made_s + min(max(FRESH_S, 2.5 * period_s), SILENT_S)
             self._last_of[message.verdict] = message, now_s  # a late defect is held in full too
         elif isinstance(message, Alarm):
             self._hear_alarm(message)
@@ -45,9 +48,7 @@ class Outlook:
         if not status or now_s - self._status_s > SILENT_S:
             return self._offline("no fresh status from the monitor; check that it runs")
         self._heartbeat += 1
-        # A slow camera's verdict must last until its next frame.
-        fresh_s = min(max(FRESH_S, 2.5 / (status.fps or 10)), SILENT_S)
-        newest = self._frame if now_s - self._frame_s <= fresh_s else None
+        newest = self._frame if now_s <= self._fresh_until_s else None
         shown = self._held(now_s) or newest
         verdict = shown.verdict if shown else "unknown"
         if verdict != "defect" and status.state == "fault":

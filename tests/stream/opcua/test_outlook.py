@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -15,7 +16,7 @@ from meltwatch_stream.messages import (
     Verdict,
 )
 from meltwatch_stream.opcua.outlook import FRESH_S, SILENT_S, Outlook
-from meltwatch_stream.opcua.variables import CELL, LOSS_CAUSES, STATES, VERDICTS
+from meltwatch_stream.opcua.variables import CELL, INPUTS, LOSS_CAUSES, OUTPUTS, STATES, VERDICTS
 from meltwatch_stream.tally import Tally
 
 HOLD_S = 0.25
@@ -55,6 +56,12 @@ def test_the_tables_cover_the_messages():
     assert [values[f"Frames.{name}"] for name in ("Lost", "Dropped", "Incomplete")] == [3, 2, 0]
 
 
+def test_the_manual_lists_every_variable():
+    page = (Path(__file__).parents[3] / "docs" / "opcua.md").read_text("utf-8")
+    for name, variable in (OUTPUTS | INPUTS).items():
+        assert f"| `{name}` | {variable.type} | {variable.meaning.rstrip('.')} |" in page
+
+
 def test_one_defect_among_good_frames_is_held_for_the_plc():
     outlook = hearing((0, status()), (1, frame("defect", 7)), (1.001, frame("ok", 8)))
     assert (verdict(outlook, 1.2), outlook.values(1.2, None)["Result.Seq"]) == ("defect", 7)
@@ -65,6 +72,11 @@ def test_one_defect_among_good_frames_is_held_for_the_plc():
 def test_ok_lasts_until_the_next_frame_is_overdue(fps, good_s, stale_s):
     outlook = hearing((0, status(fps=fps)), (0, frame("ok")))
     assert (verdict(outlook, good_s), verdict(outlook, stale_s)) == ("ok", "unknown")
+
+
+def test_the_falling_rate_of_a_stopped_camera_does_not_revive_its_last_ok():
+    outlook = hearing((0, status()), (0, frame("ok")), (1, status(fps=1)))
+    assert verdict(outlook, 1) == "unknown"
 
 
 def test_a_backlog_of_old_frames_is_not_good_but_its_defects_show():
@@ -99,14 +111,14 @@ def test_only_a_fresh_ok_from_a_live_monitor_is_good(steps, wait_s, broker_up):
     for step_s, message in steps:
         timed.append((now_s := now_s + step_s, message))
     now_s += wait_s
-    frames = [(now_s - at_s, each.verdict) for at_s, each in timed if type(each) is FrameMessage]
+    frames = [(at_s, each.verdict) for at_s, each in timed if type(each) is FrameMessage]
     states = [(now_s - at_s, each.state) for at_s, each in timed if type(each) is Status]
     expected = (
         broker_up
         and states[-1][0] <= SILENT_S
         and states[-1][1] not in ("offline", "fault")
-        and frames[-1][0] <= FRESH_S
+        and now_s <= frames[-1][0] + FRESH_S
         and frames[-1][1] == "ok"
-        and not any(age_s <= HOLD_S and each in ("defect", "unknown") for age_s, each in frames)
+        and all(now_s - at_s > HOLD_S or each in ("ok", "idle") for at_s, each in frames)
     )
     assert hearing(*timed).values(now_s, None if broker_up else "gone")["Result.Good"] == expected
