@@ -6,16 +6,19 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 _GOODBYE_S = 15
 
 
 @contextmanager
-def child_command(*arguments: object, log: Path) -> Iterator["subprocess.Popen[bytes]"]:
+def child_command(
+    *arguments: object, log: Path, result: Path | None = None
+) -> Iterator["subprocess.Popen[bytes]"]:
     """Run `meltwatch ARGUMENTS`, with its output in `log` and no MELTWATCH_ variable.
 
+    Its standard output goes to `result` instead, if that is given.
     When the block ends, or this process dies, the child is interrupted as if by Ctrl-C.
     """
     command = [sys.executable, "-P", "-m", __name__, *map(str, arguments)]
@@ -23,9 +26,10 @@ def child_command(*arguments: object, log: Path) -> Iterator["subprocess.Popen[b
         name: value for name, value in os.environ.items() if not name.startswith("MELTWATCH_")
     }
     with (
-        log.open("wb") as output,
+        log.open("wb") as errors,
+        result.open("wb") if result else nullcontext(errors) as output,
         subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, stderr=subprocess.STDOUT, env=environment
+            command, stdin=subprocess.PIPE, stdout=output, stderr=errors, env=environment
         ) as child,
     ):
         try:

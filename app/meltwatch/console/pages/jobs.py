@@ -1,0 +1,86 @@
+"""Jobs: start and end one, its defect map, and its report."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import HTMLResponse, Response
+
+from meltwatch.console.visit import Done, Name, Visit, document, done
+from meltwatch.report.build import Build
+from meltwatch.report.document import file_stem, report_html
+from meltwatch.report.tables import TABLES, table_csv
+from meltwatch_models.errors import InputError
+from meltwatch_stream.review.reference import label_reference_job
+from meltwatch_stream.store import job_totals, jobs, places
+from meltwatch_stream.store.log import Actor
+
+router = APIRouter()
+_LISTED = 100
+
+
+@router.get("/jobs")
+def job_list(visit: Visit, find: str = "") -> HTMLResponse:
+    with visit.folder.reading() as db:
+        names = dict.fromkeys(spell.job for spell in reversed(jobs.spells(db)))
+        found = [name for name in names if find.strip().casefold() in name.casefold()]
+        listed, open_job = [job_totals.job(db, name) for name in found[:_LISTED]], jobs.open_job(db)
+    return visit.page("jobs.html", jobs=listed, found=len(found), find=find, open_job=open_job)
+
+
+@router.get("/job")
+def job(
+    visit: Visit,
+    name: Name,
+    view: places.View | None = None,
+    layer: Annotated[int | None, Query(ge=-(2**31), lt=2**31)] = None,
+) -> HTMLResponse:
+    with visit.folder.reading() as db:
+        build = Build(db, name)
+        chart = build.map_chart(view, layer)
+        return visit.page(
+            "job.html",
+            build=build,
+            chart=chart,
+            view=chart.map.view if chart else view,
+            layer=layer,
+            tables=list(TABLES),
+        )
+
+
+@router.get("/job/report")
+def report(visit: Visit, name: Name, download: bool = False) -> HTMLResponse:
+    with visit.folder.reading() as db:
+        response = document(report_html(Build(db, name)))
+    if download:
+        response.headers.update(_attachment(f"{file_stem(name)}.html"))
+    return response
+
+
+@router.get("/job/table")
+def table(visit: Visit, name: Name, table: str) -> Response:
+    if table not in TABLES:
+        raise InputError(f"there is no table {table!r}; choose {', '.join(TABLES)}")
+    with visit.folder.reading() as db:
+        content = table_csv(Build(db, name), table)
+    headers = _attachment(f"{file_stem(name)}-{table}.csv")
+    return Response(content, media_type="text/csv", headers=headers)
+
+
+@router.post("/api/start-job")
+def start_job(visit: Visit, name: Annotated[Name, Body(embed=True)]) -> Done:
+    return done(visit.control.start_job(name.strip()))
+
+
+@router.post("/api/end-job")
+def end_job(visit: Visit) -> Done:
+    return done(visit.control.end_job())
+
+
+@router.post("/api/reference-job")
+def reference_job(visit: Visit, name: Annotated[Name, Body(embed=True)]) -> Done:
+    return done(label_reference_job(visit.folder, name, Actor(visit.who, "console")))
+
+
+def _attachment(name: str) -> dict[str, str]:
+    return {"content-disposition": f"attachment; filename*=utf-8''{quote(name)}"}

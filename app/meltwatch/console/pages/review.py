@@ -1,0 +1,174 @@
+"""Review: lists of things to look at, their frames, and labelling them."""
+
+from contextlib import suppress
+from typing import Annotated, Any, Literal, NamedTuple
+
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import HTMLResponse, Response
+from pydantic import FiniteFloat
+
+from meltwatch.console.visit import Done, Name, Seq, Visit, done
+from meltwatch.report import pictures
+from meltwatch.report.build import Noted
+from meltwatch.report.wording import clock, counted, duration, place
+from meltwatch_models.errors import InputError
+from meltwatch_stream.messages import Alarm
+from meltwatch_stream.review.queue import review_queue
+from meltwatch_stream.store import alarms, frames, history, label_history, places, recipes, verdicts
+from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.labels import GOOD, class_name
+from meltwatch_training.heat_map import heat_map
+
+router = APIRouter()
+MAX_CLIP_FRAMES = 600
+_LISTED, _MARGIN_FRAMES, _MARGIN_US = 50, 60, 1_500_000
+_FIRST_KINDS = ("stubbing", "dripping")
+_FULL_HEAT = 0.5
+"""In log-odds. Weaker evidence is not stretched to full colour."""
+
+
+class Item(NamedTuple):
+    """A range of frames to look at. With `whole`, a label goes to all of it unless told."""
+
+    title: str
+    note: str
+    run: str
+    first_seq: int
+    last_seq: int
+    whole: bool = False
+    label: str | None = None
+
+    @classmethod
+    def of_alarm(cls, noted: Noted) -> "Item":
+        alarm = noted.alarm
+        lasted = duration(alarm.last_us - alarm.first_us)
+        title = f"{(alarm.defect_class or alarm.kind).capitalize()} alarm, {lasted}"
+        note = f"{clock(alarm.first_us)} · {place(alarm.context)}"
+        return cls(title, note, alarm.run, alarm.first_seq, alarm.last_seq, True, noted.label)
+
+    @classmethod
+    def of_pass(cls, each: places.Pass) -> "Item":
+        flags = counted(each.flagged, "flagged frame") if each.flagged else "no flag"
+        return cls(place(each).capitalize(), f"{clock(each.first_us)} · {flags}", *each[:3])
+
+
+@router.get("/review")
+def review(
+    visit: Visit,
+    show: Literal["queue", "alarms", "latest"] = "queue",
+    alarm: str | None = None,
+) -> HTMLResponse:
+    if show == "queue":
+        items = [
+            Item(
+                each.why.capitalize(),
+                f"{clock(each.t_us)} · {place(each)}",
+                each.run,
+                each.seq,
+                each.seq,
+            )
+            for each in review_queue(visit.folder)
+        ]
+    else:
+        with visit.folder.reading() as db:
+            if show == "latest":
+                items = list(map(Item.of_pass, places.latest_passes(db)[:_LISTED]))
+            else:
+                items = _alarm_items(db, [alarms.get(db, alarm)] if alarm else [])
+    return _page(visit, show, items)
+
+
+@router.get("/review/spot")
+def spot(
+    visit: Visit,
+    job: Name,
+    view: places.View,
+    across: Annotated[tuple[FiniteFloat, FiniteFloat], Query()],
+    up: Annotated[tuple[FiniteFloat, FiniteFloat], Query()],
+    layer: Annotated[int | None, Query(ge=-(2**31), lt=2**31)] = None,
+) -> HTMLResponse:
+    with visit.folder.reading() as db:
+        found = places.passes(db, job, view, layer, places.Area(across, up))
+    return _page(visit, "spot", list(map(Item.of_pass, found)), job)
+
+
+@router.get("/review/labels")
+def recent_labels(visit: Visit) -> HTMLResponse:
+    with visit.folder.reading() as db:
+        return visit.page("labels.html", labels=label_history.history(db, 8))
+
+
+@router.get("/api/clip")
+def clip(visit: Visit, run: Name, first_seq: Seq, last_seq: Seq) -> dict[str, Any]:
+    """The kept frames of a range and just around it, and the brightness to show them at."""
+    with visit.folder.reading() as db:
+        within = history.kept(db, run, first_seq, last_seq, MAX_CLIP_FRAMES)
+        around = history.kept_around(db, run, first_seq, last_seq, _MARGIN_FRAMES)
+        if within:
+            since_us, until_us = within[0].t_us - _MARGIN_US, within[-1].t_us + _MARGIN_US
+        else:
+            times = [each.t_us for each in verdicts.read(db, run, first_seq, first_seq)] or [0]
+            since_us, until_us = times[0] - _MARGIN_US, times[0] + _MARGIN_US
+        near = [each for each in around if since_us <= each.t_us <= until_us]
+        kept = sorted(within + near, key=lambda each: each.seq)
+        if not kept:
+            return {"frames": []}
+        sample = kept[:: len(kept) // 8 + 1] + within[:1]
+        return {
+            "frames": [
+                each._asdict() | {"place": place(each), "time": clock(each.t_us)} for each in kept
+            ],
+            "white": max(pictures.peak(frames.read(db, run, each.seq)) for each in sample),
+            "threshold": history.settings_of(db, run, kept[0].settings).get("threshold"),
+        }
+
+
+@router.get("/api/frame.png")
+def frame_picture(
+    visit: Visit, run: Name, seq: Seq, white: FiniteFloat | None = None, heat: bool = False
+) -> Response:
+    with visit.folder.reading() as db:
+        frame = frames.read(db, run, seq)
+        model = history.kept(db, run, seq, seq, 1)[0].model or recipes.choice(db)[1].model
+    if not heat:
+        picture = pictures.false_colour(frame, white)
+    elif model is None:
+        raise InputError("there is no model yet, so there is no heat map")
+    else:
+        evidence = heat_map(visit.site.model(model), frame)
+        picture = pictures.heat_over(frame, evidence / max(evidence.max(), _FULL_HEAT), white)
+    headers = {"cache-control": "private, max-age=3600"}
+    return Response(pictures.encoded(picture, "png"), media_type="image/png", headers=headers)
+
+
+@router.post("/api/label")
+def label(
+    visit: Visit,
+    run: Annotated[Name, Body()],
+    first_seq: Annotated[Seq, Body()],
+    last_seq: Annotated[Seq, Body()],
+    label: Annotated[Name, Body()],
+) -> Done:
+    labelled = visit.control.label(run, first_seq, last_seq, label)
+    return done(labelled, number=labelled.number, label=labelled.label)
+
+
+@router.post("/api/undo-label")
+def undo_label(visit: Visit, number: Annotated[Seq, Body(embed=True)]) -> Done:
+    return done(visit.control.undo_label(number))
+
+
+def _alarm_items(db: Db, first: list[Alarm]) -> list[Item]:
+    listed = {alarm.id: alarm for alarm in (*first, *alarms.newest(db, _LISTED))}
+    noted = (Noted.of(db, alarm) for alarm in listed.values())
+    return [Item.of_alarm(each) for each in noted if each.has_frames]
+
+
+def _page(visit: Visit, show: str, items: list[Item], job: str | None = None) -> HTMLResponse:
+    with visit.folder.reading() as db:
+        used, model = history.label_names(db), recipes.choice(db)[1].model
+    # Keys must not move when a model changes, so the model's own classes come last.
+    kinds = [GOOD, *_FIRST_KINDS, *used]
+    with suppress(InputError):
+        kinds += map(class_name, visit.site.model(model).info.classes[1:] if model else ())
+    return visit.page("review.html", show=show, items=items, job=job, kinds=[*dict.fromkeys(kinds)])

@@ -1,0 +1,81 @@
+"""Set-up: the recipe, region, scale and threshold."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import HTMLResponse
+
+from meltwatch.console.threshold import threshold_effect
+from meltwatch.console.visit import Done, Name, Visit, done
+from meltwatch_models.errors import InputError
+from meltwatch_stream.camera.settings import Region
+from meltwatch_stream.store import job_totals, recipes
+
+router = APIRouter()
+Pixels = Annotated[int, Body(ge=0, le=100_000)]
+Extent = Annotated[int, Body(ge=8, le=100_000)]
+
+
+@router.get("/setup")
+def setup(visit: Visit) -> HTMLResponse:
+    with visit.folder.reading() as db:
+        recipe, choice = recipes.choice(db)
+        values = {"recipes": list(recipes.choices(db)), "jobs": job_totals.list_jobs(db, 30)}
+    model = visit.site.model(choice.model) if choice.model else None
+    return visit.page("setup.html", 200, recipe=recipe, choice=choice, model=model, **values)
+
+
+@router.get("/api/threshold-effect")
+def effect(
+    visit: Visit, threshold: Annotated[float, Query(ge=0, le=1)], job: str = ""
+) -> HTMLResponse:
+    with visit.folder.reading() as db:
+        _, choice = recipes.choice(db)
+        if choice.model is None:
+            raise InputError("this recipe has no model, so it has no threshold")
+        model = visit.site.model(choice.model)
+        current = model.info.threshold if choice.threshold is None else choice.threshold
+        found = threshold_effect(db, model.id, job or None, current, threshold)
+    return visit.page("effect.html", effect=found)
+
+
+@router.post("/api/threshold")
+def set_threshold(
+    visit: Visit, recipe: Annotated[Name, Body()], threshold: Annotated[float | None, Body()] = None
+) -> Done:
+    return done(visit.control.set_threshold(threshold, recipe))
+
+
+@router.post("/api/scale")
+def set_scale(
+    visit: Visit, recipe: Annotated[Name, Body()], mm_per_px: Annotated[float | None, Body()] = None
+) -> Done:
+    return done(visit.control.set_scale(mm_per_px, recipe))
+
+
+@router.post("/api/region")
+def set_region(
+    visit: Visit,
+    recipe: Annotated[Name, Body()],
+    x: Pixels,
+    y: Pixels,
+    width: Extent,
+    height: Extent,
+    drop_model: Annotated[bool, Body()] = False,
+) -> Done:
+    region = Region(x=x, y=y, width=width, height=height)
+    visit.control.set_region(region, drop_model, recipe)
+    return done(f"the region is {width}×{height} at {x}, {y}")
+
+
+@router.post("/api/whole-sensor")
+def whole_sensor(
+    visit: Visit, recipe: Annotated[Name, Body()], drop_model: Annotated[bool, Body()] = False
+) -> Done:
+    visit.control.set_region(None, drop_model, recipe)
+    return done("the region is unset")
+
+
+@router.post("/api/recipe")
+def select_recipe(visit: Visit, recipe: Annotated[Name, Body(embed=True)]) -> Done:
+    return done(visit.control.select_recipe(recipe))

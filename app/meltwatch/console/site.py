@@ -1,0 +1,82 @@
+"""What all pages share: the data folder, the cells on the broker, and the work under way."""
+
+import threading
+import time
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from meltwatch.console.access import Access
+from meltwatch.console.cells import Cell, Cells
+from meltwatch.console.feed import Pictures, Shown, Trend
+from meltwatch.console.headline import Headline, headline
+from meltwatch.console.task import Task
+from meltwatch_models.errors import InputError
+from meltwatch_stream.mqtt.address import LOCAL_BROKER
+from meltwatch_stream.settings import Settings
+from meltwatch_stream.store import history
+from meltwatch_stream.store.folder import DataFolder, get_state
+
+MAX_NOTICE = 1000
+_RUNS_LOOK_S = 0.5
+
+
+class Site:
+    def __init__(self, settings: Settings, notice: Path | None = None) -> None:
+        self.settings, self.access = settings, Access(settings.console)
+        self.folder = DataFolder(settings.folder)
+        self.pictures, self.trend = Pictures(self.folder), Trend(self.folder)
+        self.model = lru_cache(maxsize=4)(self.folder.registry.load)
+        self.task: Task | None = None
+        self._notice, self._starting = notice, threading.Lock()
+        self._sources: dict[str, str] = {}
+        self._looked_s = 0.0
+        self.cells = Cells(self._broker, settings.mqtt)
+
+    def close(self) -> None:
+        if self.task:
+            self.task.stop()
+        self.cells.close()
+
+    @property
+    def cell(self) -> Cell:
+        """The cell that writes to this folder, whatever it is called; else the one named."""
+        heard, name = self.cells.by_name, self.settings.cell
+        own = [cell for cell in heard.values() if self.source_of(cell)]
+        return max(own, key=lambda cell: cell.is_alive, default=heard.get(name) or Cell(name))
+
+    def source_of(self, cell: Cell) -> str | None:
+        """What a cell's monitor watches; None unless it writes to this folder."""
+        if cell.status is None:
+            return None
+        if cell.status.run not in self._sources and time.monotonic() > self._looked_s + _RUNS_LOOK_S:
+            with self.folder.reading() as db:
+                self._sources, self._looked_s = history.sources(db), time.monotonic()
+        return self._sources.get(cell.status.run)
+
+    def headline(self, shown: Shown | None = None) -> Headline:
+        cell, problem = self.cell, self.cells.problem
+        if cell.is_alive and not problem and not self.source_of(cell):
+            detail = f"Cell {cell.name} does not write to {self.folder.path}; check --data-dir."
+            return Headline("dead", "Wrong folder", detail)
+        return headline(cell, problem, shown.message if shown and shown.is_fresh else None)
+
+    @property
+    def notice(self) -> str:
+        with suppress(OSError):
+            if self._notice:
+                with self._notice.open(encoding="utf-8-sig", errors="replace") as file:
+                    return file.read(MAX_NOTICE).strip()
+        return ""
+
+    def start_task(self, title: str, *arguments: object) -> str:
+        with self._starting:
+            if self.task and self.task.is_running:
+                raise InputError(f"{self.task.title} is still under way; wait for it, or stop it")
+            self.task = Task(title, *arguments, f"--data-dir={self.folder.path}")
+        return f"{title} has started"
+
+    def _broker(self) -> str:
+        """Unless one is set, the broker that the monitor last used: its embedded one may move."""
+        with self.folder.reading() as db:
+            return self.settings.broker or str(get_state(db, "broker", LOCAL_BROKER))

@@ -1,0 +1,69 @@
+// The Live page.
+
+import { showHeadline, showLost } from "./headline.js";
+import { followPool } from "./pool.js";
+import { $, read, repeat } from "./server.js";
+import { drawTrend, ticksFor } from "./trend.js";
+
+const FLAG_HOLD_MS = 700;
+const READINGS_MS = 250;
+
+let flaggedAt = -Infinity;
+let readAt = -Infinity;
+let unlogged = []; // frames shown here that the verdict log, a second behind, does not have yet
+
+function showReadings(message) {
+  const { pool, score } = message ?? {};
+  const size = (value, power = "") =>
+    pool ? `${value.toFixed(pool.unit === "mm" ? 2 : 0)} ${pool.unit}${power}` : "–";
+  $("#width").textContent = size(pool?.width);
+  $("#length").textContent = size(pool?.length);
+  $("#area").textContent = size(pool?.area, "²");
+  $("#score").textContent = score?.toFixed(2) ?? "–";
+}
+
+function onAnswer({ headline, frame, fresh }) {
+  const now = performance.now();
+  if (frame?.message.defect) flaggedAt = now;
+  // One flagged frame would be gone before anyone could read it.
+  const holding = now - flaggedAt < FLAG_HOLD_MS && $("#verdict").dataset.tone === "warning";
+  if (!(holding && headline.tone === "ok")) showHeadline(headline);
+  if (!fresh) return showReadings(null);
+  if (!frame) return;
+  unlogged = [...unlogged.slice(-100), frame.message];
+  if (now - readAt > READINGS_MS) {
+    readAt = now;
+    showReadings(frame.message);
+  }
+}
+
+async function drawTrends() {
+  const { points, unit, now_us: nowUs, threshold, band } = await read("/api/trend");
+  const loggedUs = (points.at(-1)?.[0] ?? 0) + 2e5;
+  for (const { t_us: tUs, score, defect, pool } of unlogged) {
+    if (tUs > loggedUs) points.push([tUs, score, defect, pool && pool.unit === unit ? pool.width : null]);
+  }
+  drawTrend($("#scores"), {
+    points,
+    nowUs,
+    ticks: [0, 0.25, 0.5, 0.75, 1],
+    limits: threshold === null ? [] : [[threshold, `threshold ${threshold.toFixed(2)}`]],
+    line: "accent",
+  });
+  const widths = points.map(([tUs, , , width]) => [tUs, width]);
+  const values = widths.map(([, width]) => width).filter((width) => width !== null);
+  drawTrend($("#widths"), {
+    points: widths,
+    nowUs,
+    ticks: ticksFor([...values, ...(band ?? [])]),
+    limits: (band ?? []).map((edge) => [edge, `band ${edge}`]),
+    line: "second",
+  });
+  $("#unit").textContent = unit ?? "";
+}
+
+followPool(onAnswer, (error) => {
+  showLost(error);
+  showReadings(null);
+});
+repeat(400, drawTrends);

@@ -1,0 +1,110 @@
+// The Review page. Keys and buttons do the same things, one after the other, however fast they come.
+
+import { $, $$, act, toast } from "./server.js";
+import { Viewer } from "./viewer.js";
+
+const viewer = new Viewer();
+const rows = $$("#items button");
+const isQueue = $("#items").dataset.show === "queue";
+// Kept for the tab's life, so that the last label of a page of the queue can be undone too.
+const given = JSON.parse(sessionStorage.getItem("labels") ?? "[]");
+let current = 0;
+let turn = Promise.resolve();
+
+function inTurn(step) {
+  turn = turn.then(step).catch((error) => toast(error.message, true));
+}
+
+async function open(index) {
+  if (!rows[index]) return;
+  rows[current].ariaCurrent = null;
+  current = index;
+  rows[index].ariaCurrent = "true";
+  rows[index].scrollIntoView({ block: "nearest", container: "nearest" });
+  await viewer.open(JSON.parse(rows[index].dataset.item));
+}
+
+function tag(row, label) {
+  Object.assign(row.querySelector(".tag"), { textContent: label, hidden: !label });
+}
+
+const remember = () => sessionStorage.setItem("labels", JSON.stringify(given.slice(-100)));
+
+async function label(name) {
+  const answer = await act("label", { ...viewer.selection, label: name });
+  if (!answer) return;
+  given.push({ number: answer.number, item: rows[current].dataset.item });
+  remember();
+  tag(rows[current], answer.label);
+  const isDone = isQueue && !rows[current + 1];
+  if (isDone || !$$("[data-label]").some((button) => button.dataset.label === answer.label)) {
+    // The next page of the queue, or a key for the new kind. Later keys must not label this again.
+    if (!isQueue) sessionStorage.setItem("reopen", rows[current].dataset.item);
+    location.reload();
+    return new Promise(() => {});
+  }
+  await (isQueue ? open(current + 1) : viewer.reload());
+}
+
+function undo() {
+  if (given.length) return act("undo-label", { number: given.at(-1).number });
+  toast("There is nothing of this tab's to undo.");
+}
+
+const rowOf = (item) => rows.findIndex((row) => row.dataset.item === item);
+
+// The list of labels has Undo buttons of its own, so this follows the action, not the key.
+document.addEventListener("acted", ({ detail: { name, values } }) => {
+  if (name !== "undo-label") return;
+  const place = given.findIndex(({ number }) => number === values.number);
+  const index = place < 0 ? -1 : rowOf(given.splice(place, 1)[0].item);
+  remember();
+  if (index >= 0) tag(rows[index], "");
+  inTurn(() => (index >= 0 && index !== current ? open(index) : viewer.reload()));
+});
+
+const keys = {
+  ArrowLeft: (far) => viewer.go(viewer.index - (far ? 10 : 1)),
+  ArrowRight: (far) => viewer.go(viewer.index + (far ? 10 : 1)),
+  ArrowUp: () => open(current - 1),
+  ArrowDown: () => open(current + 1),
+  " ": () => viewer.frame && viewer.togglePlay(),
+  i: () => viewer.frame && viewer.mark(viewer.frame.seq, Math.max(viewer.selection.last_seq, viewer.frame.seq)),
+  o: () => viewer.frame && viewer.mark(Math.min(viewer.selection.first_seq, viewer.frame.seq), viewer.frame.seq),
+  Escape: () => viewer.unmark(),
+  h: () => {
+    viewer.toggleHeat();
+    $("[data-key=h]").ariaPressed = viewer.heat;
+  },
+  u: undo,
+};
+for (const { dataset } of $$("[data-label][data-key]")) keys[dataset.key] = () => label(dataset.label);
+
+document.addEventListener("keydown", (event) => {
+  if (event.target.matches("input:not([type=range])") || event.altKey) return;
+  let key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  if (event.ctrlKey || event.metaKey) key = key === "z" ? "u" : null;
+  if (!keys[key]) return;
+  event.preventDefault();
+  // A key that is held down may scrub, but must not label a whole queue.
+  if (!event.repeat || key === "ArrowLeft" || key === "ArrowRight") inTurn(() => keys[key](event.shiftKey));
+});
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (button?.dataset.item) inTurn(() => open(rows.indexOf(button)));
+  else if (button?.dataset.label) inTurn(() => label(button.dataset.label));
+  else if (button?.dataset.key) inTurn(() => keys[button.dataset.key]());
+});
+
+$("#other").addEventListener("submit", (event) => {
+  event.preventDefault();
+  const field = event.target.elements.label;
+  const name = field.value;
+  field.value = "";
+  field.blur();
+  inTurn(() => label(name));
+});
+
+inTurn(() => open(Math.max(rowOf(sessionStorage.getItem("reopen")), 0)));
+inTurn(() => sessionStorage.removeItem("reopen"));

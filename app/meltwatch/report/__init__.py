@@ -1,0 +1,1 @@
+"""The build report, and the pictures, charts and wording that the console shares with it."""

@@ -1,0 +1,88 @@
+"""What the data folder knows about one job."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from meltwatch.report import charts
+from meltwatch_stream.messages import Alarm
+from meltwatch_stream.store import alarms, history, job_totals, log, places
+from meltwatch_stream.store.coverage import coverage
+from meltwatch_stream.store.folder import Db
+
+FAULTS = ("camera", "blind", "loss")
+"""The kinds of alarm that are about frames which never came, and so have none to show."""
+
+
+class Noted(NamedTuple):
+    """An alarm, and what people have made of it."""
+
+    alarm: Alarm
+    acknowledged: bool
+    label: str | None
+    has_frames: bool
+
+    @classmethod
+    def of(cls, db: Db, alarm: Alarm) -> "Noted":
+        has_frames = alarm.kind not in FAULTS
+        span = alarm.run, alarm.first_seq, alarm.last_seq
+        label = history.label_within(db, *span) if has_frames else None
+        return cls(alarm, history.is_acknowledged(db, alarm.id), label, has_frames)
+
+
+class Share(NamedTuple):
+    name: str
+    share: float
+
+
+@dataclass
+class Build:
+    """Each part is read on first use, so `db` must stay open. `InputError` for an unknown job."""
+
+    db: Db
+    name: str
+
+    def __post_init__(self) -> None:
+        self.job = job_totals.job(self.db, self.name)
+        self.layers = job_totals.layers(self.db, self.name)
+        self.coverage = coverage(self.db, self.name)
+        self.judged = self.job.ok + self.job.defect
+        self.lit = self.judged + self.job.unknown + self.job.lost
+
+    @cached_property
+    def alarms(self) -> list[tuple[int, Alarm]]:
+        """Numbered from 1, the oldest first."""
+        return list(enumerate(reversed(alarms.newest(self.db, -1, self.name)), 1))
+
+    @cached_property
+    def settings(self) -> list[history.Used]:
+        return history.settings_in(self.db, self.name)
+
+    @cached_property
+    def changes(self) -> list[log.Entry]:
+        return history.changes_to(self.db, self.name, self.settings)
+
+    @cached_property
+    def acknowledgements(self) -> dict[str | None, log.Entry]:
+        return {each.subject: each for each in self.changes if each.action == "acknowledge"}
+
+    @property
+    def shares(self) -> list[Share]:
+        """How the job's time divides; the monitored part is split by its frames."""
+        job, total = self.job, self.lit + self.job.idle
+        down = self.coverage.unmonitored_us / max(self.coverage.open_us, 1)
+        frames = {"judged": self.judged, "idle": job.idle, "unknown": job.unknown, "lost": job.lost}
+        shares = [Share(name, (1 - down) * n / max(total, 1)) for name, n in frames.items()]
+        return [*shares, Share("unmonitored", down)]
+
+    def noted(self, alarm: Alarm) -> Noted:
+        return Noted.of(self.db, alarm)
+
+    def map_chart(
+        self, view: places.View | None = None, layer: int | None = None
+    ) -> charts.MapChart | None:
+        spots = places.defect_map(self.db, self.name, view, layer)
+        return spots and charts.map_chart(spots, self.alarms)
+
+    def width_chart(self) -> charts.WidthChart | None:
+        return charts.width_chart(self.layers)

@@ -1,0 +1,77 @@
+"""Frames of any bit depth as pictures for people."""
+
+import base64
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from meltwatch_models.frames import Floats, Frame
+from meltwatch_stream.judging.picture import measure_levels
+
+MAX_SIDE = 640
+_GAMMA = 0.8
+_HEAT_RGB = np.array([0, 229, 255], np.float32)
+
+Picture = NDArray[np.uint8]
+
+
+def shrunk(frame: Frame, side: int = MAX_SIDE) -> Floats:
+    values = np.nan_to_num(frame.astype(np.float32), posinf=0, neginf=0)
+    height, width = frame.shape
+    if (factor := side / max(height, width)) >= 1:
+        return values
+    size = max(1, round(width * factor)), max(1, round(height * factor))
+    return np.asarray(cv2.resize(values, size, interpolation=cv2.INTER_AREA), np.float32)
+
+
+def peak(frame: Frame) -> float:
+    """The brightest that the pool gets; a hot pixel does not count."""
+    return float(measure_levels(shrunk(frame)[None]).core[0])
+
+
+def false_colour(frame: Frame, white: float | None = None, side: int = MAX_SIDE) -> Picture:
+    """From black at the background, through red, to pale yellow at `white`.
+
+    Frames that are to be compared need the same `white`, or a dim pool would look like any other.
+    """
+    grey = (_tones(shrunk(frame, side), white or peak(frame)) * 255).astype(np.uint8)
+    return np.asarray(cv2.applyColorMap(grey, cv2.COLORMAP_INFERNO), np.uint8)
+
+
+def heat_over(frame: Frame, heat: Floats, white: float | None = None) -> Picture:
+    """The frame in grey, tinted blue where `heat`, from 0 to 1 across the frame, is high."""
+    grey = _tones(shrunk(frame), white or peak(frame))[..., None] * 170
+    weight = 0.85 * cv2.resize(heat, grey.shape[1::-1]).clip(0, 1)[..., None]
+    return np.asarray(grey * (1 - weight) + _HEAT_RGB[::-1] * weight, np.uint8)
+
+
+def outline(frame: Frame, level: float | None = None) -> list[list[float]]:
+    """The pool's edge as x, y in the frame's pixels: at `level`, or half-way up to the peak."""
+    values = shrunk(frame, 256)
+    if level is None:
+        levels = measure_levels(values[None])
+        level = float(levels.core[0] + levels.background[0]) / 2
+    bright = (cv2.GaussianBlur(values, (0, 0), 1.2) > level).view(np.uint8)
+    edges, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    if not edges:
+        return []
+    edge = max(edges, key=cv2.contourArea)[:, 0] + 0.5
+    smooth = sum(np.roll(edge, shift, axis=0) for shift in range(-2, 3)) / 5
+    points = np.asarray(smooth)[::2] * frame.shape[1] / values.shape[1]
+    return list(points.round(1).tolist())
+
+
+def encoded(picture: Picture, kind: Literal["png", "jpeg"]) -> bytes:
+    return cv2.imencode(f".{kind}", picture)[1].tobytes()
+
+
+def data_url(picture: Picture) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(encoded(picture, "jpeg")).decode()
+
+
+def _tones(values: Floats, white: float) -> Floats:
+    black = float(values.mean(axis=1).min())
+    span = max(white - black, 1e-6)
+    return np.asarray(((values - black) / span).clip(0, 1) ** _GAMMA, np.float32)

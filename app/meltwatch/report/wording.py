@@ -1,0 +1,62 @@
+"""Times, numbers and places as people read them. Times are in this machine's zone."""
+
+from datetime import UTC, datetime
+
+
+def local(t_us: int) -> datetime:
+    return datetime.fromtimestamp(t_us / 1e6, UTC).astimezone()
+
+
+def moment(t_us: int) -> str:
+    return f"{local(t_us):%Y-%m-%d %H:%M:%S}"
+
+
+def clock(t_us: int) -> str:
+    """The time of day, with the date unless that is today's."""
+    when = local(t_us)
+    return f"{when:%H:%M:%S}" if when.date() == datetime.now().date() else moment(t_us)
+
+
+def duration(span_us: float) -> str:
+    seconds = span_us / 1e6
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Never rounds a little to none, or nearly all to all."""
+    if 0 < share < 0.0001:
+        return "< 0.01%"
+    if 0.9999 < share < 1:
+        return "> 99.99%"
+    decimals = 0 if share in (0, 1) else 1 if 0.01 <= share <= 0.99 else 2
+    return f"{share:.{decimals}%}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
+def place(where: object) -> str:
+    """The layer, track and position of anything that has some; a stale position is left out."""
+    parts = [
+        f"{name} {value}"
+        for name in ("layer", "track")
+        if (value := getattr(where, name, None)) is not None
+    ]
+    position = [
+        f"{name} {value:.1f}"
+        for name in "xy"
+        if (value := getattr(where, f"{name}_mm", None)) is not None
+    ]
+    if position and not getattr(where, "stale", False):
+        parts.append(", ".join(position) + " mm")
+    return ", ".join(parts) or "place unknown"

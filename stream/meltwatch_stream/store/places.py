@@ -1,0 +1,197 @@
+"""Where in a job frames were flagged: a map of spots, and the frames behind each spot."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from meltwatch_stream.messages import Alarm
+from meltwatch_stream.store.folder import Db
+
+View: TypeAlias = Literal["x", "y", "top", "time"]
+MAX_COLUMNS, MAX_ROWS = 120, 80
+
+_LONGEST_PASS_US = 10_000_000
+_PASS = "run, first_seq, last_seq, first_us, layer, track, defect, lost"
+_AXES: dict[View, tuple[str, str]] = {
+    "x": ("x_mm", "level"),
+    "y": ("y_mm", "level"),
+    "top": ("x_mm", "y_mm"),
+    "time": ("into_s", "level"),
+}
+# A stretch covers up to a millimetre and a second; finer spots would show holes that are none.
+_FINEST = {"x_mm": 1, "y_mm": 1, "level": 1, "into_s": 2}
+# Frames without a layer get the level below the lowest. Travel with the laser off is left out.
+_PLACED = """
+    WITH starts AS MATERIALIZED (
+        SELECT layer, min(first_us) AS start_us FROM layers
+        WHERE job = :job AND (:layer IS NULL OR layer = :layer) GROUP BY layer
+    ), placed AS NOT MATERIALIZED (
+        SELECT s.*, ifnull(s.layer, :no_layer) AS level, (first_us - start_us) / 1e6 AS into_s
+        FROM starts CROSS JOIN stretches AS s INDEXED BY stretches_by_layer
+        WHERE job = :job AND s.layer IS starts.layer AND (ok OR defect OR unknown OR lost)
+    )"""
+
+
+class Axis(NamedTuple):
+    name: str
+    low: int
+    step: int
+    bins: int
+
+    def bin_of(self, value: float) -> int:
+        return math.floor((value - self.low) / self.step)
+
+
+class Spot(NamedTuple):
+    column: int
+    row: int
+    flagged: int
+    unjudged: int
+    """Frames that were lost, or could not be judged."""
+    share: float
+    """The share of flagged frames in the spot's worst stretch."""
+
+
+class Area(NamedTuple):
+    """A rectangle of a view; each span includes its first value, and not its second."""
+
+    across: tuple[float, float]
+    up: tuple[float, float]
+
+
+class Pass(NamedTuple):
+    """One passage of the head through an area."""
+
+    run: str
+    first_seq: int
+    last_seq: int
+    first_us: int
+    layer: int | None
+    track: int | None
+    flagged: int
+
+
+@dataclass(frozen=True)
+class Map:
+    view: View
+    layer: int | None
+    across: Axis
+    up: Axis
+    spots: list[Spot]
+    unplaced: int
+    """Flagged frames that have no position, and so are in no spot."""
+    no_layer: int
+    starts_us: dict[int | None, int]
+
+    def spot_of(self, alarm: Alarm) -> tuple[int, int] | None:
+        """The column and row in which an alarm began, if it is on this map."""
+        context = alarm.context
+        if context is None or context.layer not in self.starts_us:
+            return None
+        values = {
+            "x_mm": None if context.stale else context.x_mm,
+            "y_mm": None if context.stale else context.y_mm,
+            "level": self.no_layer if context.layer is None else context.layer,
+            "into_s": (alarm.first_us - self.starts_us[context.layer]) / 1e6,
+        }
+        across, up = values[self.across.name], values[self.up.name]
+        if across is None or up is None:
+            return None
+        column, row = self.across.bin_of(across), self.up.bin_of(up)
+        # A stretch lies where it began, so an alarm in the last one may be just past the edge.
+        return min(max(column, 0), self.across.bins - 1), min(max(row, 0), self.up.bins - 1)
+
+
+def defect_map(db: Db, job: str, view: View | None = None, layer: int | None = None) -> Map | None:
+    """A job, or one layer of it, as spots. None if no lit frame has the view's position.
+
+    The default view is along the part's longer side, or by time where no position is known.
+    """
+    scope = _scope(db, job, layer)
+    extent = db.execute(
+        f"{_PLACED} SELECT min(x_mm), max(x_mm), min(y_mm), max(y_mm) FROM placed", scope
+    ).fetchone()
+    spans = {"x_mm": extent[0:2], "y_mm": extent[2:4]}
+    spans = {name: span for name, span in spans.items() if span[0] is not None}
+    if view is None:
+        longer = max(spans, key=lambda name: spans[name][1] - spans[name][0], default=None)
+        view = "time" if longer is None else "x" if longer == "x_mm" else "y"
+    layers = db.execute(
+        """SELECT layer, ifnull(layer, :no_layer), min(first_us), max(last_us), sum(defect)
+           FROM layers WHERE job = :job AND (:layer IS NULL OR layer = :layer) GROUP BY layer
+           HAVING sum(ok + defect + unknown + lost)""",
+        scope,
+    ).fetchall()
+    names = _AXES[view]
+    if layers:
+        spans["level"] = min(row[1] for row in layers), max(row[1] for row in layers)
+        spans["into_s"] = 0, max(row[3] - row[2] for row in layers) / 1e6
+    if not all(name in spans for name in names):
+        return None
+    across, up = _axis(names[0], *spans[names[0]], MAX_COLUMNS), _axis(
+        names[1], *spans[names[1]], MAX_ROWS
+    )
+    column, row = (f"CAST(({a.name} - {a.low}) / {a.step} AS INTEGER)" for a in (across, up))
+    counted = db.execute(
+        f"""{_PLACED} SELECT {column} + {row} * {across.bins} AS spot, sum(defect),
+               sum(unknown + lost), max(defect * 1.0 / max(ok + defect, 1))
+           FROM placed WHERE {across.name} >= {across.low} AND {up.name} NOT NULL GROUP BY spot""",
+        scope,
+    )
+    spots = [Spot(spot % across.bins, spot // across.bins, *counts) for spot, *counts in counted]
+    unplaced = sum(row[4] for row in layers) - sum(spot.flagged for spot in spots)
+    starts_us = {row[0]: row[2] for row in layers}
+    return Map(view, layer, across, up, spots, unplaced, scope["no_layer"], starts_us)
+
+
+def passes(
+    db: Db, job: str, view: View, layer: int | None, area: Area, limit: int = 60
+) -> list[Pass]:
+    """The passages through an area of a map; those with the most flagged frames first."""
+    across, up = _AXES[view]
+    bounds = dict(zip(("a0", "a1", "u0", "u1"), (*area.across, *area.up), strict=True))
+    stretches = db.execute(
+        f"""{_PLACED} SELECT {_PASS} FROM placed
+           WHERE {across} >= :a0 AND {across} < :a1 AND {up} >= :u0 AND {up} < :u1
+           ORDER BY run, first_seq""",
+        _scope(db, job, layer) | bounds,
+    )
+    return sorted(_joined(stretches), key=lambda each: -each.flagged)[:limit]
+
+
+def latest_passes(db: Db, stretches: int = 1000) -> list[Pass]:
+    """The newest lit stretches, of any job or none, by track; the newest first."""
+    rows = db.execute(
+        f"""SELECT {_PASS} FROM stretches WHERE rowid > (SELECT max(rowid) FROM stretches) - ?
+            AND (ok OR defect OR unknown) ORDER BY rowid""",
+        (stretches,),
+    )
+    return _joined(rows)[::-1]
+
+
+def _joined(stretches: Iterable[Any]) -> list[Pass]:
+    found: list[Pass] = []
+    for *columns, lost in stretches:
+        new, last = Pass(*columns), found[-1] if found else None
+        if (
+            last
+            and (last.run, last.layer, last.track) == (new.run, new.layer, new.track)
+            and new.first_seq <= last.last_seq + 1 + lost
+            and new.first_us - last.first_us < _LONGEST_PASS_US
+        ):
+            found[-1] = last._replace(last_seq=new.last_seq, flagged=last.flagged + new.flagged)
+        else:
+            found.append(new)
+    return found
+
+
+def _scope(db: Db, job: str, layer: int | None) -> dict[str, Any]:
+    lowest = db.execute("SELECT min(layer) FROM layers WHERE job = ?", (job,)).fetchone()[0]
+    return {"job": job, "layer": layer, "no_layer": (lowest or 0) - 1}
+
+
+def _axis(name: str, low: float, high: float, most: int) -> Axis:
+    start = math.floor(low)
+    step = max(_FINEST[name], math.ceil((math.floor(high) + 1 - start) / most))
+    return Axis(name, start, step, int((high - start) // step) + 1)
