@@ -45,12 +45,12 @@ class Family:
 
     @property
     def remedy(self) -> str:
-        return f'install it with: pip install "meltwatch[{self.extra}]"'
+        return f'install it in the meltwatch checkout with: pip install ".[{self.extra}]"'
 
 
 FAMILIES = {
     "flaw-cnn": Family((128,), (180, 15), 4, 160, "deep", ("torch",)),
-    "cnn": Family((64, 32), (15, 180), 4, 200, "deep", ("torch",)),
+    "cnn": Family((64, 32), (15, 180), 4, 150, "deep", ("torch",)),
     "polar-forest": Family((64,), (15, 180), 2),
     "mnd": Family((64, 32), (0, 15)),
 }

@@ -72,7 +72,7 @@ class Scorer:
         else:
             if self.novelty_weight:
                 column = graph.op("Unsqueeze", _write_log(graph, novelty), [1])
-                weights = self.novelty_weight * (np.arange(self.classes)[None] > 0)
+                weights = float(self.novelty_weight) * (np.arange(self.classes)[None] > 0)
                 logits = graph.op("Gemm", column, weights, logits)
             probabilities, score = self._write_probabilities(graph, logits, calibration)
             outputs["probabilities"] = (probabilities, (self.classes,))

@@ -66,8 +66,12 @@ class Search:
                 f"no learner fits {self.budget_us:g} µs a frame; the fastest here is "
                 f"{fastest.recipe.model} at {fastest.latency_us:.1f} µs, so raise --budget-us"
             )
-        results = (self._try(each, anyway=each is entrants[-1]) for each in entrants)
-        best = next(filter(None, results))
+        results = map(self._try, entrants)
+        best = next(filter(None, results), None)
+        if best is None:
+            quickest = min(entrants, key=lambda recipe: self._cost(recipe).fit_s)
+            self.trials = [trial for trial in self.trials if trial.recipe != quickest]
+            return self._validate(quickest)
         if len(set(self._validation.labels[best.indices] > 0)) < 2:
             return best
         for result in results:
@@ -78,10 +82,13 @@ class Search:
         smaller = [side for side in self._sides(best.recipe.model) if side < best.recipe.side]
         for side in smaller[:1]:
             best = self._better(best, self._try(replace(best.recipe, side=side)))
-        if self._settings.model == "auto" and best.recipe.balance != "none":
-            # Only for the card, which says whether balancing earned its place.
-            self._try(replace(best.recipe, balance="none"))
         return best
+
+    def try_unbalanced(self, recipe: Recipe) -> None:
+        """Under auto, validate `recipe` without balancing: not to choose that, but to report it."""
+        balanced = recipe.balance != "none" and self._validation.labels.any()
+        if balanced and self._settings.model == "auto":
+            self._try(replace(recipe, balance="none"))
 
     def _sides(self, model: str) -> list[int]:
         """The sides open to a learner, largest first, without those that prepare alike."""
@@ -118,16 +125,20 @@ class Search:
             self._costs[key] = probe(self._validation, recipe)
         return self._costs[key]
 
-    def _try(self, recipe: Recipe, anyway: bool = False) -> OutOfFold | None:
-        """Validate a recipe if time allows. With `anyway`, also if there is nothing else yet."""
-        folds, latency_us = len(self._validation.splits), None
-        first = all(trial.skipped for trial in self.trials)
-        if not (anyway and first):
-            cost = self._cost(recipe)
-            latency_us, spent_s = cost.latency_us, time.process_time() - self._started_s
-            if spent_s + cost.fit_s * (folds + 1) > self._settings.time_budget_s:
-                self.trials.append(Trial(recipe, latency_us, skipped="over the time budget"))
+    def _try(self, recipe: Recipe) -> OutOfFold | None:
+        """Validate a recipe, if time allows for that and for a final fit."""
+        named = self._settings.model != "auto" and all(trial.skipped for trial in self.trials)
+        if not named:
+            cost, spent_s = self._cost(recipe), time.process_time() - self._started_s
+            fits = len(self._validation.splits) + 1
+            if spent_s + cost.fit_s * fits > self._settings.time_budget_s:
+                self.trials.append(Trial(recipe, cost.latency_us, skipped="over the time budget"))
                 return None
+        return self._validate(recipe)
+
+    def _validate(self, recipe: Recipe) -> OutOfFold:
+        cost, folds = self._costs.get((recipe.model, recipe.side)), len(self._validation.splits)
+        latency_us = cost.latency_us if cost else None
         result = self._validation.try_recipe(
             recipe, lambda fold: self._progress(f"Validating {recipe}", fold, folds)
         )

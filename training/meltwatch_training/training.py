@@ -1,6 +1,7 @@
 """From a data set to a checked model file."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +44,15 @@ class Training:
     validation: Validation
     result: OutOfFold
     point: OperatingPoint
-    trials: list[Trial]
+    search: Search
     latency_us: float
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        """Every recipe considered. The first use also validates the chosen one unbalanced."""
+        with threadpool_limits(1):
+            self.search.try_unbalanced(self.result.recipe)
+        return self.search.trials
 
     @property
     def frames_per_hour(self) -> float:
@@ -104,7 +112,7 @@ def train(
         model = _final_model(validation, result, point, card)
     sample = frames.images[result.recipe.side][:BATCH].astype(np.float32)
     return Training(
-        model, card, validation, result, point, search.trials, latency_us(model.infer, sample)
+        model, card, validation, result, point, search, latency_us(model.infer, sample)
     )
 
 

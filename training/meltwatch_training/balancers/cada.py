@@ -180,7 +180,7 @@ class Cada(Balancer):
             else:
                 priority = self.count_weight * cluster.misses / most if cluster.hard else 0
                 priority += (1 - self.count_weight) * cluster.hard / size
-                reason = f"{cluster.hard} of {size} missed repeatedly, {cluster.misses} misses"
+                reason = f"{cluster.hard} of {size} missed repeatedly; misses: {cluster.misses}"
             ranked.append(replace(cluster, priority=priority, reason=reason))
         return sorted(ranked, key=lambda cluster: -cluster.priority)
 
