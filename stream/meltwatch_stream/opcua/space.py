@@ -29,7 +29,7 @@ class Space:
         self._nodes: dict[str, ua.NodeId] = {}
 
     async def build(self, written: Written) -> None:
-        index = await self._server.register_namespace(NAMESPACE)
+        index = ua.Int16(await self._server.register_namespace(NAMESPACE))
 
         def named(name: str) -> tuple[ua.NodeId, ua.QualifiedName]:
             return ua.NodeId(ua.String(name), index), ua.QualifiedName(name.split(".")[-1], index)
