@@ -47,7 +47,7 @@ def paper(case: Case, balanced: bool) -> Result:
     frames, labels = np.stack(_read(case.train)), case.train.labels > 0
     if balanced:
         embed = partial(_deep_features, VGG, Levels.of(frames))
-        cada = Cada(180, spread=0, trees=130, embed=embed, random_state=case.seed)
+        cada = Cada(180, spread=0, embed=embed, random_state=case.seed)
         groups = [each.group or each.name for each in case.train.examples]
         frames, labels = cada.fit_resample(frames, labels, groups=groups)
     forest = RandomForestClassifier(130, random_state=case.seed)

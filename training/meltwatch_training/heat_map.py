@@ -10,6 +10,8 @@ from meltwatch_models.model import Model
 from meltwatch_training.arrays import Reals
 
 _CELLS = 12
+_NUDGE = 0.25
+"""Parts are only partly smoothed: a fully smoothed part is itself unusual, and raises the score."""
 _BATCH = 24
 _TINY = 1e-30
 
@@ -38,12 +40,12 @@ def heat_map(model: Model, frame: Frame) -> Floats:
 
 def occlusion(margins: Callable[[Floats], Reals], image: Floats) -> Floats:
     """The heat map of one prepared image, for any function from images to log-odds."""
-    smooth = cv2.GaussianBlur(image, (0, 0), max(image.shape) / _CELLS)
+    nudge = _NUDGE * (cv2.GaussianBlur(image, (0, 0), max(image.shape) / _CELLS / 2) - image)
     down, across = (_bumps(side) for side in image.shape)
     masks = (down[:, None, :, None] * across[None, :, None, :]).reshape(-1, *image.shape)
     whole = margins(image[None])
     falls = [
-        whole - margins(image + masks[start : start + _BATCH] * (smooth - image))
+        (whole - margins(image + masks[start : start + _BATCH] * nudge)) / _NUDGE
         for start in range(0, len(masks), _BATCH)
     ]
     return np.asarray(np.tensordot(np.concatenate(falls), masks, 1) / masks.sum(axis=0), np.float32)

@@ -1,5 +1,6 @@
 """What a user may decide about a training. Importing this loads no learning library."""
 
+import shlex
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -69,7 +70,9 @@ class TrainSettings(BaseModel):
     def to_flags(self) -> str:
         """The flags of `meltwatch train` that give these settings."""
         values = self.model_dump(exclude_defaults=True) | {"seed": self.seed}
-        return " ".join(f"{_flag(name)} {value}" for name, value in values.items())
+        return shlex.join(
+            each for name, value in values.items() for each in (_flag(name), str(value))
+        )
 
     @field_validator("model")
     @classmethod

@@ -55,6 +55,18 @@ class Training:
         return self.search.trials
 
     @property
+    def warnings(self) -> list[str]:
+        """The card's warnings, and one that depends on this machine and so is not in the file."""
+        budget_us = self.card.settings.budget_us
+        if budget_us is None or self.latency_us <= budget_us:
+            return self.card.warnings
+        slow = (
+            f"The model takes {self.latency_us:,.0f} µs a frame here, over the budget of "
+            f"{budget_us:g}; try a smaller --side or another --model."
+        )
+        return [slow, *self.card.warnings]
+
+    @property
     def frames_per_hour(self) -> float:
         """At the camera's rate, or at a nominal one if that is not known."""
         return 3600 * (self.model.info.capture.fps or NOMINAL_FPS)
@@ -111,9 +123,7 @@ def train(
         progress(f"Training {result.recipe} on all groups", 0, 0)
         model = _final_model(validation, result, point, card)
     sample = frames.images[result.recipe.side][:BATCH].astype(np.float32)
-    return Training(
-        model, card, validation, result, point, search, latency_us(model.infer, sample)
-    )
+    return Training(model, card, validation, result, point, search, latency_us(model.infer, sample))
 
 
 def _card(validation: Validation, result: OutOfFold, point: OperatingPoint) -> Card:

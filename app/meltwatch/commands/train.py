@@ -83,6 +83,7 @@ def _summary(training: "Training") -> dict[str, Any]:
         "false_flags_per_hour": training.false_flags_per_hour if info.capture.fps else None,
         "latency_us": training.latency_us,
         **training.card.model_dump(mode="json", exclude={"data": {"digests"}}),
+        "warnings": training.warnings,
         "trials": [asdict(trial) for trial in training.trials],
     }
 
@@ -102,4 +103,4 @@ def _print(training: "Training") -> None:
     )
     if training.balance_verdict:
         show(training.balance_verdict)
-    print_warnings(training.card.warnings)
+    print_warnings(training.warnings)

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from meltwatch_training import thresholds
 from meltwatch_training.card.charts import precision_recall, reliability
 from meltwatch_training.card.galleries import Galleries
+from meltwatch_training.dataset import GOOD_NAMES
 from meltwatch_training.figures import Rate
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def render_card(training: "Training") -> str:
         card=training.card,
         figures=figures,
         point=point,
+        own_good_name=training.model.info.classes[0] not in GOOD_NAMES,
         learned=len(training.validation.frames()),
         curve=precision_recall(point.scored) if figures.recall else None,
         reliability=reliability(point.scored) if figures.recall else [],
