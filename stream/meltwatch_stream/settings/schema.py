@@ -10,6 +10,7 @@ from meltwatch_stream.mqtt.address import BrokerAddress
 from meltwatch_stream.simulator.settings import SimSettings
 
 DEFAULT_RECIPE = "default"
+CONSOLE_PORT = 8750
 
 
 def _topic_levels(text: str) -> str:
@@ -176,8 +177,8 @@ class ConsoleSettings(Section):
         None,
         ge=0,
         le=65535,
-        description="Default: 8750, or a free port if that is taken.",
-        examples=[8750],
+        description=f"Default: {CONSOLE_PORT}, or a free port if that is taken.",
+        examples=[CONSOLE_PORT],
     )
     password: SecretStr | None = Field(
         None, description="Only from the environment: MELTWATCH_CONSOLE__PASSWORD."
