@@ -7,7 +7,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /tmp --shell /usr/sbin/nologin meltwatch \
     && install -d -o meltwatch -g meltwatch /data
-ENV PYTHONUNBUFFERED=1 PYTHONFAULTHANDLER=1 PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
+ENV HOME=/tmp PYTHONUNBUFFERED=1 PYTHONFAULTHANDLER=1
+ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
 WORKDIR /data
 ENTRYPOINT ["meltwatch"]
 CMD ["run"]
