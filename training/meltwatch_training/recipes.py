@@ -1,17 +1,22 @@
 """From names in the settings to learners and balancers. Networks are imported only on demand."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from typing import Any
 
 from meltwatch_models.errors import InputError
+from meltwatch_training.arrays import Images, Reals
 from meltwatch_training.balancers.balancer import Balancer
 from meltwatch_training.balancers.cada import Cada
+from meltwatch_training.balancers.copying import Cos, Rda, Ros
+from meltwatch_training.balancers.smote import Smote
 from meltwatch_training.balancers.unbalanced import Unbalanced
 from meltwatch_training.learners.learner import Learner
 from meltwatch_training.learners.mnd import Mnd
 from meltwatch_training.learners.polar_forest import PolarForest
 from meltwatch_training.settings import PRETRAINED_PREFIX, TrainSettings
+from meltwatch_training.thumbnails import thumbnails
 
 
 @dataclass(frozen=True)
@@ -99,11 +104,17 @@ def make_learner(recipe: Recipe, settings: TrainSettings, shared: dict[Any, Any]
 def make_balancer(name: str, settings: TrainSettings, seed: int) -> Balancer:
     if name == "none":
         return Unbalanced()
-    cada = Cada(majority=0, random_state=seed)
-    if settings.embedding.startswith(PRETRAINED_PREFIX):
-        family_of(settings.embedding)
-        from meltwatch_training.learners.backbone import PretrainedEmbedding
+    if name in ("cos", "cada"):
+        kind = Cos if name == "cos" else Cada
+        return kind(majority=0, random_state=seed, embed=make_embedding(settings))
+    plain: dict[str, type[Rda | Smote]] = {"ros": Ros, "rda": Rda, "smote": Smote}
+    return plain[name](majority=0, random_state=seed)
 
-        network = settings.embedding.removeprefix(PRETRAINED_PREFIX)
-        cada.embed = PretrainedEmbedding(network, settings.weights)
-    return cada
+
+def make_embedding(settings: TrainSettings) -> Callable[[Images], Reals]:
+    if not settings.embedding.startswith(PRETRAINED_PREFIX):
+        return thumbnails
+    family_of(settings.embedding)
+    from meltwatch_training.learners.backbone import PretrainedEmbedding
+
+    return PretrainedEmbedding(settings.embedding.removeprefix(PRETRAINED_PREFIX), settings.weights)

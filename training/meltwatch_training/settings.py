@@ -3,24 +3,49 @@
 import shlex
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from meltwatch_models.errors import InputError
 
 LEARNERS = ("polar-forest", "mnd", "cnn", "flaw-cnn")
+Balance: TypeAlias = Literal["none", "ros", "rda", "smote", "cos", "cada"]
+AUGMENTATIONS = (
+    *("affine", "blur", "brightness", "erase", "flip", "gaussian-noise", "mix", "mls"),
+    *("perspective", "rotation", "salt-and-pepper", "transpose"),
+)
 PRETRAINED_PREFIX = "timm:"
 DEFAULT_FALSE_ALARM_RATE = 0.01
 
 
-class TrainSettings(BaseModel):
-    """Settings left at None are chosen from the data; the model's card has them resolved."""
+class Flags(BaseModel):
+    """Settings that are also a command's flags."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    @classmethod
+    def from_flags(cls, **flags: Any) -> Self:
+        """Settings from command-line values, with errors that name the flag."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = first["msg"].removeprefix("Value error, ")
+            where = "".join(f"{_flag(str(name))} is {first['input']}: " for name in first["loc"])
+            raise InputError(where + problem) from error
+
+
+class TrainSettings(Flags):
+    """Settings left at None are chosen from the data; the model's card has them resolved."""
+
     model: str = Field("auto", description=f"auto, {', '.join(LEARNERS)}, or timm:NAME.")
-    balance: Literal["cada", "none"] = Field("cada", description="How the classes are evened out.")
+    balance: Balance = Field(
+        "cada", description=f"How the classes are evened out: {', '.join(get_args(Balance))}."
+    )
+    augment: str | None = Field(
+        None, description=f"Add a varied copy of each frame, by any of {', '.join(AUGMENTATIONS)}."
+    )
     seed: int = Field(0, ge=0, lt=2**31, description="The same seed gives the same model.")
     false_alarm_rate: float | None = Field(
         None, gt=0, lt=1, description="The share of good frames that may be flagged; 0.01 if unset."
@@ -56,17 +81,6 @@ class TrainSettings(BaseModel):
     )
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where networks train.")
 
-    @classmethod
-    def from_flags(cls, **flags: Any) -> Self:
-        """Settings from command-line values, with errors that name the flag."""
-        try:
-            return cls(**{name: value for name, value in flags.items() if value is not None})
-        except ValidationError as error:
-            first = error.errors()[0]
-            problem = first["msg"].removeprefix("Value error, ")
-            where = "".join(f"{_flag(str(name))} is {first['input']}: " for name in first["loc"])
-            raise InputError(where + problem) from error
-
     def to_flags(self) -> str:
         """The flags of `meltwatch train` that give these settings."""
         values = self.model_dump(exclude_defaults=True) | {"seed": self.seed}
@@ -78,6 +92,15 @@ class TrainSettings(BaseModel):
     @classmethod
     def _known_model(cls, name: str) -> str:
         return _one_of(name, ("auto", *LEARNERS))
+
+    @field_validator("augment")
+    @classmethod
+    def _known_augmentations(cls, names: str | None) -> str | None:
+        given = set((names or "").lower().replace(",", " ").split())
+        for name in given.difference(AUGMENTATIONS):
+            nearest = get_close_matches(name, AUGMENTATIONS, 1, 0)[0]
+            raise ValueError(f"{name} is not an augmentation; did you mean {nearest}?")
+        return ",".join(sorted(given)) or None
 
     @field_validator("embedding")
     @classmethod

@@ -7,6 +7,7 @@ import numpy as np
 
 from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Ints, Reals
+from meltwatch_training.augmentation.pipeline import add_varied
 from meltwatch_training.balancers.balancer import Balancer
 from meltwatch_training.dataset import Dataset
 from meltwatch_training.grouping import group_frames
@@ -85,7 +86,8 @@ class Validation:
         learner = make_learner(recipe, self.settings, self._shared)
         balancer.max_angle_deg = 0 if learner.rotates else recipe.rotation_deg
         classes = len(self.dataset.classes)
-        fitted = learner.fit(*balancer.resample(images[frames], labels), classes, self._seed(fold))
+        balanced, seed = balancer.resample(images[frames], labels), self._seed(fold)
+        fitted = learner.fit(*add_varied(*balanced, self.settings.augment, seed), classes, seed)
         weight = resolve(recipe, self.settings).novelty_weight or 0
         return Scorer.of(fitted, images, frames[labels == 0], classes, weight)
 

@@ -11,6 +11,7 @@ from meltwatch.commands.evaluate import GoodFlag, print_figures, print_warnings
 from meltwatch.terminal import JsonFlag, print_json, progress
 from meltwatch_models.errors import InputError
 from meltwatch_training.settings import TrainSettings
+from meltwatch_training.settings_file import load_train_settings
 
 if TYPE_CHECKING:
     from meltwatch_training.training import Training
@@ -33,8 +34,13 @@ def train(
     data: Annotated[list[Path], typer.Argument(help="Class folders, or folders with labels.csv.")],
     out: Annotated[Path, typer.Option(metavar="MODEL.onnx", help="The model file to write.")],
     good: GoodFlag = None,
+    settings_file: Annotated[
+        Path | None,
+        typer.Option("--settings", metavar="FILE.toml", help="As a study writes it. Flags win."),
+    ] = None,
     model: Annotated[str | None, _option("model", "NAME")] = None,
-    balance: Annotated[str | None, _option("balance", "cada|none")] = None,
+    balance: Annotated[str | None, _option("balance", "NAME")] = None,
+    augment: Annotated[str | None, _option("augment", "NAME,NAME")] = None,
     seed: Annotated[int | None, _option("seed", "N")] = None,
     false_alarm_rate: Annotated[float | None, _option("false_alarm_rate", "SHARE", _AIM)] = None,
     min_recall: Annotated[float | None, _option("min_recall", "SHARE", _AIM)] = None,
@@ -53,7 +59,7 @@ def train(
 ) -> None:
     """Train a model on labelled frames, and write it with its card."""
     flags = {name: context.params[name] for name in TrainSettings.model_fields}
-    settings = TrainSettings.from_flags(**flags)
+    settings = load_train_settings(settings_file, **flags)
 
     import meltwatch_training
     from meltwatch_models.output import whole_file

@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Images, Ints, Reals
-from meltwatch_training.balancers.balancer import Balancer
 from meltwatch_training.balancers.clustering import find_exemplars
-from meltwatch_training.balancers.misses import count_misses
-from meltwatch_training.balancers.rotation import rotate
+from meltwatch_training.balancers.copying import Copier
+from meltwatch_training.balancers.misses import count_misses, polar_features
 from meltwatch_training.thumbnails import thumbnails
 
 _REPEATEDLY = 2
@@ -39,7 +38,7 @@ class Cluster:
 
 
 @dataclass
-class Cada(Balancer):
+class Cada(Copier):
     """Balances images by adding rotated copies from the clusters that a classifier finds hard.
 
     Phase 1 counts how often each minority frame is missed in random 70/30 splits. Phase 2
@@ -57,6 +56,7 @@ class Cada(Balancer):
         not crowded out. The paper has 0.
     splits, trees : the number of phase 1 splits, and the size of the forest in each.
     embed : maps (n, height, width) images to the (n, channels) features that are clustered.
+    describe : maps them to the features that the forests of phase 1 learn from.
     random_state : the seed.
 
     Attributes
@@ -83,6 +83,7 @@ class Cada(Balancer):
     splits: int = 10
     trees: int = 16
     embed: Callable[[Images], Reals] = thumbnails
+    describe: Callable[[Images], Reals] = polar_features
     random_state: int = 0
 
     def fit(
@@ -110,7 +111,12 @@ class Cada(Balancer):
             raise InputError(f"CADA needs frames of '{majority}' and of at least one other class")
 
         self.misses_, self.tests_ = count_misses(
-            grey, minor.astype(np.int64), groups, self.splits, self.trees, self.random_state
+            self.describe(grey),
+            minor.astype(np.int64),
+            groups,
+            self.splits,
+            self.trees,
+            self.random_state,
         )
         self.misses_[logged & minor] = self.tests_[logged & minor] = max(self.splits, _REPEATEDLY)
 
@@ -130,13 +136,6 @@ class Cada(Balancer):
         self.sample_indices_ = np.concatenate(sources)
         self._turns = random.uniform(-1, 1, len(self.sample_indices_) - len(labels))
         return self
-
-    def resample(self, X: ArrayLike, y: ArrayLike) -> tuple[Images, NDArray[Any]]:
-        labels = np.asarray(y)
-        images = np.asarray(X)[self.sample_indices_]
-        if self.max_angle_deg:
-            images[len(labels) :] = rotate(images[len(labels) :], self._turns * self.max_angle_deg)
-        return images, labels[self.sample_indices_]
 
     def _check(self, images: Images, **per_image: NDArray[Any]) -> None:
         if images.ndim not in (3, 4) or not images.size or images.dtype.kind not in "uif":

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import RandomForestClassifier
 
-from meltwatch_training.arrays import Images, Ints
+from meltwatch_training.arrays import Images, Ints, Reals
+from meltwatch_training.forest import Forest
 from meltwatch_training.polar import PolarFeatures
 from meltwatch_training.splits import cap_classes
 
@@ -15,16 +15,19 @@ _MOST_PER_CLASS = 2000
 _CHUNK = 4096
 
 
+def polar_features(images: Images) -> Reals:
+    polar = PolarFeatures.for_images(images)
+    starts = range(0, len(images), _CHUNK)
+    return np.vstack([polar(images[start : start + _CHUNK]) for start in starts])
+
+
 def count_misses(
-    images: Images, labels: Ints, groups: NDArray[Any], splits: int, trees: int, seed: int
+    features: Reals, labels: Ints, groups: NDArray[Any], splits: int, trees: int, seed: int
 ) -> tuple[Ints, Ints]:
     """How often each frame was missed, and how often it was tested, in random 70/30 splits.
 
-    A miss is a frame of another class that a polar forest takes for class 0.
+    A miss is a frame of another class that a forest takes for class 0.
     """
-    polar = PolarFeatures.for_images(images)
-    starts = range(0, len(images), _CHUNK)
-    features = np.vstack([polar(images[start : start + _CHUNK]) for start in starts])
     random = np.random.default_rng(seed)
     _, group_of = np.unique(groups, return_inverse=True)
     with_defects = np.unique(group_of[labels > 0])
@@ -40,8 +43,9 @@ def count_misses(
         if not len(train):
             continue
         train = train[cap_classes(labels[train], _MOST_PER_CLASS, random)]
-        forest = RandomForestClassifier(trees, random_state=random.integers(2**31))
-        forest.fit(features[train], labels[train] > 0)
-        misses[tested] += ~forest.predict(features[tested])
+        forest = Forest.grow(
+            features[train], labels[train].clip(max=1), trees, int(random.integers(2**31))
+        )
+        misses[tested] += forest.classes[forest.votes(features[tested]).argmax(axis=1)] == 0
         tests[tested] += 1
     return misses, tests

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
 from meltwatch_training import thresholds
 from meltwatch_training.card.charts import precision_recall, reliability
@@ -17,20 +17,25 @@ if TYPE_CHECKING:
 _OTHER_RATES = (0.001, 0.01, 0.05, 0.1)
 
 
-def render_card(training: "Training") -> str:
-    """The whole page, with its pictures inside it."""
+def template(name: str, package: str = __package__) -> Template:
+    """A template of `package`, which may include the card's style sheet."""
     environment = Environment(
-        loader=PackageLoader(__package__, "."),
+        loader=ChoiceLoader([PackageLoader(each, ".") for each in (package, __package__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "rough": rough}
+    return environment.get_template(name)
+
+
+def render_card(training: "Training") -> str:
+    """The whole page, with its pictures inside it."""
     point, galleries = training.point, Galleries(training)
     figures = training.card.validation
     clusters, cluster_count = galleries.clusters()
-    return environment.get_template("card.html").render(
+    return template("card.html").render(
         training=training,
         model=training.model,
         info=training.model.info,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
 
 from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images, Ints
+from meltwatch_training.forest import Forest
 from meltwatch_training.graph import ML_DOMAIN, Graph
 from meltwatch_training.learners.learner import Evidence
 from meltwatch_training.polar import PolarFeatures
@@ -27,9 +27,7 @@ class PolarForest:
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> "FittedForest":
         polar = PolarFeatures.for_images(images)
         features = polar(images)
-        forest = RandomForestClassifier(
-            self.trees, max_leaf_nodes=self.max_leaves, random_state=seed
-        ).fit(features, labels)
+        forest = Forest.grow(features, labels, self.trees, seed, self.max_leaves)
         good = features[labels == 0]
         spread = good.std(axis=0) + 0.01 * good.std() + 1
         return FittedForest(polar, forest, classes, good.mean(axis=0), 1 / spread)
@@ -38,7 +36,7 @@ class PolarForest:
 @dataclass(frozen=True)
 class FittedForest:
     polar: PolarFeatures
-    forest: RandomForestClassifier
+    forest: Forest
     classes: int
     centre: Floats
     scale: Floats
@@ -46,7 +44,7 @@ class FittedForest:
     def predict(self, images: Images) -> Evidence:
         features = self.polar(images)
         votes = np.zeros((len(images), self.classes), np.float32)
-        votes[:, self.forest.classes_] = self.forest.predict_proba(features)
+        votes[:, self.forest.classes] = self.forest.votes(features)
         return Evidence(np.log(votes + _VOTE_FLOOR), (features - self.centre) * self.scale)
 
     def write(self, graph: Graph, image: str) -> tuple[str, str]:
@@ -64,8 +62,7 @@ class FittedForest:
     def _trees(self) -> dict[str, list[Any]]:
         """The forest as the attribute lists of ONNX's tree operator."""
         lists: dict[str, list[Any]] = defaultdict(list)
-        for number, estimator in enumerate(self.forest.estimators_):
-            tree = estimator.tree_
+        for number, tree in enumerate(self.forest.trees):
             is_leaf = tree.children_left < 0
             lists["nodes_treeids"] += [number] * tree.node_count
             lists["nodes_nodeids"] += range(tree.node_count)
@@ -77,7 +74,8 @@ class FittedForest:
             lists["nodes_falsenodeids"] += tree.children_right.clip(0).tolist()
             leaves = np.flatnonzero(is_leaf)
             shares = np.zeros((len(leaves), max(self.classes, 2)))
-            shares[:, self.forest.classes_] = tree.value[leaves, 0] / len(self.forest.estimators_)
+            shares[:, self.forest.classes] = self.forest.shares(tree)[leaves]
+            shares /= len(self.forest.trees)
             for target, weights in enumerate(shares.T[1:]):
                 lists["target_treeids"] += [number] * len(leaves)
                 lists["target_nodeids"] += leaves.tolist()

@@ -1,0 +1,1 @@
+"""Augmentation: varied copies of training frames (Leyendecker et al., 2023)."""
