@@ -3,66 +3,119 @@
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
+
+from rich.panel import Panel
+from rich.text import Text
 
 from meltwatch.children import child_command
 from meltwatch.terminal import out, progress
+from meltwatch.tour import UNKNOWN_KIND, Tour
 from meltwatch.watching import show
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.mqtt.subscription import Subscription
-from meltwatch_stream.settings.schema import MqttSettings
+from meltwatch_stream.ports import free_port
+from meltwatch_stream.settings.schema import CONSOLE_PORT, MqttSettings
 from meltwatch_stream.simulator import SimSettings, SimulatedCell, write_dataset
-from meltwatch_training import TrainSettings, load_dataset, train
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_training import Dataset, TrainSettings, load_dataset, train
 
 CELL = "demo"
-_TRAINING_SEED = 1  # the cell that is monitored has seed 0, so the model has never seen it
+# Far more defects than a real cell has, so that the gate gets its evidence within two minutes.
+# This seed's build begins with dripping, and then stubs often.
+SIM = SimSettings(seed=181, episodes_per_minute=15, episode_s=(0.4, 0.8), severity=(0.5, 1))
+_TRAINING_SEED = 1  # the cell that is monitored has another, so the model has never seen it
+_TOUR_S = 1.0
 
 
-def run_demo(duration_s: float | None = None) -> None:
-    """Train on simulated frames, then monitor the simulated cell until Ctrl-C or `duration_s`."""
+def run_demo(
+    duration_s: float | None = None, patience_s: float = 20, real_time: bool = True
+) -> None:
+    """Train, monitor the simulated cell and walk through the loop, until Ctrl-C or `duration_s`.
+
+    At each step the user has `patience_s` to act in the console before the demo does.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meltwatch-demo-")))
         broker = stack.enter_context(embedded_broker())
         out.print(f"Embedded broker: {broker}")
         with progress() as report:
             _train(folder, report)
-        config = _write_settings(folder, broker)
+        cell, port, notice = SimulatedCell(SIM), free_port(CONSOLE_PORT), _Notice(folder / "notice")
+        config = _write_settings(folder, broker, cell, real_time)
+        data = DataFolder(folder / "data", create=True)
         subscription = stack.enter_context(Subscription(broker, MqttSettings(), CELL))
         subscription.wait()
-        monitor = stack.enter_context(
-            child_command("run", "--config", config, log=folder / "run.log")
-        )
-        out.print(
-            f"Monitoring the simulated cell. These flags arrive over MQTT, on meltwatch/{CELL}/#."
-        )
-        out.print("Ctrl-C ends the demo.")
-        end_s = time.monotonic() + (duration_s or float("inf"))
-        cells = show(subscription, out, lambda: time.monotonic() < end_s and monitor.poll() is None)
-        if monitor.poll():
-            raise MeltwatchError(
-                f"the monitor stopped: {(folder / 'run.log').read_text('utf-8', 'replace')}"
+        commands = {"run": (), "console": ("--port", port, "--notice", notice.path)}
+        children = {
+            name: stack.enter_context(
+                child_command(name, "--config", config, *flags, log=folder / f"{name}.log")
             )
-        for name, view in cells.items():
+            for name, flags in commands.items()
+        }
+        notice.address = f"http://127.0.0.1:{port}"
+        out.print(f"Console: {notice.address}")
+        out.print(f"The simulated cell's flags arrive over MQTT, on meltwatch/{CELL}/#.")
+        out.print("Ctrl-C ends the demo.")
+        tour = Tour(data, cell, notice.say, notice.count, patience_s)
+        steps = stack.enter_context(closing(tour.steps()))
+        end_s, due_s = time.monotonic() + (duration_s or float("inf")), 0.0
+
+        def going() -> bool:
+            nonlocal due_s
+            for name, child in children.items():
+                if child.poll() is not None:
+                    said = (folder / f"{name}.log").read_text("utf-8", "replace")
+                    raise MeltwatchError(f"`meltwatch {name}` stopped: {said}")
+            if time.monotonic() > due_s:
+                next(steps, None)
+                due_s = time.monotonic() + _TOUR_S
+            return time.monotonic() < end_s
+
+        for name, view in show(subscription, out, going).items():
             out.print(f"{name}: {view.summary()}")
+
+
+class _Notice:
+    """The tour's words, in the terminal and on every page of the console."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.address, self._step = path, "", ""
+
+    def say(self, step: str) -> None:
+        self._step = step
+        self.count("")
+        if out.is_terminal:
+            out.print(Panel(Text(step), subtitle=self.address, style="bold"), soft_wrap=False)
+        else:
+            out.print(step)
+
+    def count(self, progress: str) -> None:
+        self.path.write_text(f"{self._step}\n{progress}", "utf-8")
 
 
 def _train(folder: Path, report: Callable[[str, int, int], None]) -> None:
     report("Simulating labelled frames", 0, 0)
     write_dataset(folder / "frames", SimSettings(seed=_TRAINING_SEED))
+    everything = load_dataset(folder / "frames")
+    known = [each for each in everything.examples if each.label != UNKNOWN_KIND]
     settings = TrainSettings(model="polar-forest", rotation_deg=15, false_alarm_rate=0.002)
-    trained = train(load_dataset(folder / "frames"), settings, progress=report)
+    trained = train(Dataset.of(known, None, everything.capture), settings, progress=report)
     trained.save(folder / "model.onnx")
+    trained.save_card(folder / "model.html")
     out.print(f"Trained model {trained.model.id} on simulated frames, balanced with CADA.")
 
 
-def _write_settings(folder: Path, broker: str) -> Path:
+def _write_settings(folder: Path, broker: str, cell: SimulatedCell, real_time: bool) -> Path:
     config = folder / "cell.toml"
-    config.write_text(
-        f'cell = "{CELL}"\nsource = "sim"\nmodel = "model.onnx"\nbroker = "{broker}"\n'
-        f'data_dir = "data"\npool.mm_per_px = {SimulatedCell(SimSettings()).mm_per_px}\n'
-        "recording.quota_gb = 0.5\n",
-        "utf-8",
-    )
+    lines = [
+        f'cell = "{CELL}"\nsource = "sim"\nmodel = "model.onnx"\nbroker = "{broker}"',
+        f'data_dir = "data"\npool.mm_per_px = {cell.mm_per_px}\nmetrics.port = 0',
+        "recording.quota_gb = 0.5\nrecording.sample_s = 0.05\nalarms.drift_window_s = 90",
+        *(f"sim.{name} = {value}" for name, value in SIM.model_dump(mode="json").items()),
+        "" if real_time else 'fps = "max"',
+    ]
+    config.write_text("\n".join(lines), "utf-8")
     return config

@@ -7,7 +7,7 @@ from meltwatch.options import DurationFlag
 
 
 def demo(duration: DurationFlag = None) -> None:
-    """Train on simulated frames, monitor a simulated cell, and show its flags."""
+    """Monitor a simulated cell, and walk through the loop in the console."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         from meltwatch.demo import run_demo

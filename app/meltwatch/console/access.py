@@ -40,7 +40,9 @@ class Access:
                 "console.password_file"
             )
         own = socket.gethostname()
-        self._names = {name.lower() for name in (*settings.names, settings.host, own, f"{own}.local")}
+        self._names = {
+            name.lower() for name in (*settings.names, settings.host, own, f"{own}.local")
+        }
         self._lock = threading.Lock()
         self._sessions: OrderedDict[str, tuple[str, float]] = OrderedDict()
         self._failures: OrderedDict[str, tuple[int, float]] = OrderedDict()

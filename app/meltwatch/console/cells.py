@@ -100,7 +100,10 @@ class Cells:
                 with suppress(msgspec.MsgspecError, ValueError, RecursionError):
                     self._hear(heard)
             with suppress(MeltwatchError):
-                if self.problem and BrokerAddress.parse(self._broker()) != self._subscription.address:
+                if (
+                    self.problem
+                    and BrokerAddress.parse(self._broker()) != self._subscription.address
+                ):
                     self._subscription = self._subscribe()
         self._subscription.__exit__()
 

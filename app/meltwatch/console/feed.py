@@ -25,7 +25,7 @@ class Shown(NamedTuple):
     picture: str
     size: tuple[int, int]
     """Width and height of the frame itself."""
-    outline: list[list[float]]
+    outline: str
 
     @property
     def is_fresh(self) -> bool:
@@ -66,7 +66,9 @@ class Pictures:
         if message.verdict == "idle":
             white = max(self._white or 8 * peak, peak)
         else:
-            faded = self._white * 0.5 ** (abs(message.t_us - self._lit_us) / 1e6 / _WHITE_HALF_LIFE_S)
+            faded = self._white * 0.5 ** (
+                abs(message.t_us - self._lit_us) / 1e6 / _WHITE_HALF_LIFE_S
+            )
             white = self._white = max(faded, peak)
             self._lit_us = message.t_us
         level = self._settings(message.run, message.settings).get("pool", {}).get("level")
@@ -74,7 +76,7 @@ class Pictures:
             message,
             pictures.data_url(pictures.false_colour(frame, white)),
             (frame.shape[1], frame.shape[0]),
-            pictures.outline(frame, level) if message.pool else [],
+            pictures.outline(frame, level) if message.pool else "",
         )
 
     def _read_settings(self, run: str, number: int) -> dict[str, Any]:

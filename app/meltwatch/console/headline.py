@@ -38,7 +38,9 @@ def _trouble(status: Status, alarms: list[Alarm]) -> Headline | None:
     if alarms:
         return Headline("warning", f"{alarms[0].kind.title()} alarm", sentence(alarms[0].hint))
     if status.alarms and status.alarms.active:
-        return Headline("warning", "Alarm", f"{counted(len(status.alarms.active), 'alarm')} active.")
+        return Headline(
+            "warning", "Alarm", f"{counted(len(status.alarms.active), 'alarm')} active."
+        )
     return None
 
 
@@ -53,7 +55,9 @@ def _verdict(status: Status, frame: FrameMessage | None, recent_flags: int) -> H
         return Headline("warning", "No verdict", "This frame could not be judged.")
     if frame and frame.defect:
         return Headline("warning", "Flagged", f"This frame looks like {frame.kind}; no alarm yet.")
+    details = ["No active alarm"]
+    if waiting := status.alarms and status.alarms.unacknowledged_count:
+        details.append(f"{waiting:,} not acknowledged")
     if recent_flags:
-        flags = counted(recent_flags, "flagged frame")
-        return Headline("ok", "OK", f"No alarm. {flags} in the last {RECENT_S} s.")
-    return Headline("ok", "OK", "No alarm, and no flagged frame.")
+        details.append(f"{counted(recent_flags, 'frame')} flagged in the last {RECENT_S} s")
+    return Headline("ok", "OK", "; ".join(details) + ".")

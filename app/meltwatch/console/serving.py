@@ -22,9 +22,7 @@ from meltwatch.report.wording import sentence
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.ports import free_port
 from meltwatch_stream.settings import Settings
-from meltwatch_stream.settings.schema import ConsoleSettings
-
-DEFAULT_PORT = 8750
+from meltwatch_stream.settings.schema import CONSOLE_PORT, ConsoleSettings
 
 
 def serve_console(
@@ -33,7 +31,11 @@ def serve_console(
     """Serve the console of `settings.folder` until Ctrl-C. `announce` is given its address."""
     console = settings.console
     cv2.setNumThreads(1)  # the monitor may need the other cores
-    with threadpool_limits(1), closing(Site(settings, notice)) as site, _listen(console) as listener:
+    with (
+        threadpool_limits(1),
+        closing(Site(settings, notice)) as site,
+        _listen(console) as listener,
+    ):
         config = uvicorn.Config(
             _app(site),
             ssl_certfile=console.cert_file,
@@ -62,7 +64,7 @@ def serve_console(
 def _listen(console: ConsoleSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in console.host else socket.AF_INET
     try:
-        port = free_port(DEFAULT_PORT) if console.port is None else console.port
+        port = free_port(CONSOLE_PORT) if console.port is None else console.port
         listener = socket.create_server((console.host, port), family=family)
     except (OSError, UnicodeError) as error:
         raise InputError(

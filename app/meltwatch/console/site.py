@@ -10,7 +10,7 @@ from meltwatch.console.access import Access
 from meltwatch.console.cells import Cell, Cells
 from meltwatch.console.feed import Pictures, Shown, Trend
 from meltwatch.console.headline import Headline, headline
-from meltwatch.console.task import Task
+from meltwatch.task import Task
 from meltwatch_models.errors import InputError
 from meltwatch_stream.mqtt.address import LOCAL_BROKER
 from meltwatch_stream.settings import Settings
@@ -49,7 +49,10 @@ class Site:
         """What a cell's monitor watches; None unless it writes to this folder."""
         if cell.status is None:
             return None
-        if cell.status.run not in self._sources and time.monotonic() > self._looked_s + _RUNS_LOOK_S:
+        if (
+            cell.status.run not in self._sources
+            and time.monotonic() > self._looked_s + _RUNS_LOOK_S
+        ):
             with self.folder.reading() as db:
                 self._sources, self._looked_s = history.sources(db), time.monotonic()
         return self._sources.get(cell.status.run)

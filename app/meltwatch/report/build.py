@@ -6,28 +6,27 @@ from typing import NamedTuple
 
 from meltwatch.report import charts
 from meltwatch_stream.messages import Alarm
-from meltwatch_stream.store import alarms, history, job_totals, log, places
+from meltwatch_stream.store import history, job_totals, log, places
 from meltwatch_stream.store.coverage import coverage
 from meltwatch_stream.store.folder import Db
 
-FAULTS = ("camera", "blind", "loss")
-"""The kinds of alarm that are about frames which never came, and so have none to show."""
+CLIPPED = ("defect", "novelty", "width", "length", "area")
+"""The kinds of alarm whose frames the recorder keeps."""
 
 
 class Noted(NamedTuple):
     """An alarm, and what people have made of it."""
 
     alarm: Alarm
-    acknowledged: bool
     label: str | None
     has_frames: bool
 
     @classmethod
     def of(cls, db: Db, alarm: Alarm) -> "Noted":
-        has_frames = alarm.kind not in FAULTS
+        has_frames = alarm.kind in CLIPPED
         span = alarm.run, alarm.first_seq, alarm.last_seq
         label = history.label_within(db, *span) if has_frames else None
-        return cls(alarm, history.is_acknowledged(db, alarm.id), label, has_frames)
+        return cls(alarm, label, has_frames)
 
 
 class Share(NamedTuple):
@@ -52,7 +51,7 @@ class Build:
     @cached_property
     def alarms(self) -> list[tuple[int, Alarm]]:
         """Numbered from 1, the oldest first."""
-        return list(enumerate(reversed(alarms.newest(self.db, -1, self.name)), 1))
+        return list(enumerate(reversed(job_totals.list_alarms(self.db, -1, self.name)), 1))
 
     @cached_property
     def settings(self) -> list[history.Used]:
@@ -61,10 +60,6 @@ class Build:
     @cached_property
     def changes(self) -> list[log.Entry]:
         return history.changes_to(self.db, self.name, self.settings)
-
-    @cached_property
-    def acknowledgements(self) -> dict[str | None, log.Entry]:
-        return {each.subject: each for each in self.changes if each.action == "acknowledge"}
 
     @property
     def shares(self) -> list[Share]:

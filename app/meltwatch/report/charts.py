@@ -13,7 +13,12 @@ from meltwatch_stream.store.places import Map, Spot
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 900, 58, 16, 14, 42
 _PLOT_WIDTH = WIDTH - LEFT - RIGHT
 _MOST_NUMBERED = 60
-_TITLES = {"x_mm": "x (mm)", "y_mm": "y (mm)", "level": "Layer", "into_s": "Time into the layer (s)"}
+_TITLES = {
+    "x_mm": "x (mm)",
+    "y_mm": "y (mm)",
+    "level": "Layer",
+    "into_s": "Time into the layer (s)",
+}
 
 
 class Tick(NamedTuple):
@@ -142,7 +147,7 @@ def _levels(spot: Spot) -> list[str]:
 
 
 def _round_values(low: float, high: float, most: float, whole: bool = False) -> list[float]:
-    """Up to about `most` values from `low` to `high`, in steps of 1, 2 or 5 times a power of ten."""
+    """About `most` values from `low` to `high`, in steps of 1, 2 or 5 times a power of ten."""
     least = max((high - low) / max(most, 1), 1 if whole else 1e-9)
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from meltwatch.report import pictures
-from meltwatch.report.build import FAULTS, Build
+from meltwatch.report.build import CLIPPED, Build
 from meltwatch.report.tables import TABLES, table_csv
 from meltwatch.report.templating import environment
 from meltwatch.report.wording import local
@@ -52,7 +52,7 @@ def file_stem(job: str) -> str:
 def report_html(build: Build) -> str:
     side = build.map_chart()
     top = build.map_chart("top") if side and side.map.view != "time" else None
-    shown = [alarm for _, alarm in build.alarms[:MAX_ROWS] if alarm.kind not in FAULTS]
+    shown = [alarm for _, alarm in build.alarms[:MAX_ROWS] if alarm.kind in CLIPPED]
     moment_us = now_us()
     sources = history.sources(build.db)
     return (

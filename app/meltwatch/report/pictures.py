@@ -12,6 +12,7 @@ from meltwatch_stream.judging.picture import measure_levels
 
 MAX_SIDE = 640
 _GAMMA = 0.8
+_MOST_PARTS = 4
 _HEAT_RGB = np.array([0, 229, 255], np.float32)
 
 Picture = NDArray[np.uint8]
@@ -47,20 +48,21 @@ def heat_over(frame: Frame, heat: Floats, white: float | None = None) -> Picture
     return np.asarray(grey * (1 - weight) + _HEAT_RGB[::-1] * weight, np.uint8)
 
 
-def outline(frame: Frame, level: float | None = None) -> list[list[float]]:
-    """The pool's edge as x, y in the frame's pixels: at `level`, or half-way up to the peak."""
-    values = shrunk(frame, 256)
+def outline(frame: Frame, level: float | None = None) -> str:
+    """The edge of what the monitor measures, as an SVG path in the frame's pixels."""
+    values = shrunk(frame, 128)
     if level is None:
         levels = measure_levels(values[None])
         level = float(levels.core[0] + levels.background[0]) / 2
-    bright = (cv2.GaussianBlur(values, (0, 0), 1.2) > level).view(np.uint8)
+    bright = (cv2.GaussianBlur(values, (0, 0), 0.8) > level).view(np.uint8)
     edges, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    if not edges:
-        return []
-    edge = max(edges, key=cv2.contourArea)[:, 0] + 0.5
-    smooth = sum(np.roll(edge, shift, axis=0) for shift in range(-2, 3)) / 5
-    points = np.asarray(smooth)[::2] * frame.shape[1] / values.shape[1]
-    return list(points.round(1).tolist())
+    path = ""
+    for edge in sorted(edges, key=len)[-_MOST_PARTS:]:
+        if cv2.contourArea(edge) > values.size / 500:  # spatter is not measured
+            smooth = np.mean([np.roll(edge[:, 0], shift, axis=0) for shift in range(-3, 4)], axis=0)
+            points = (smooth[::2] + 0.5) * frame.shape[1] / values.shape[1]
+            path += "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points) + "z"
+    return path
 
 
 def encoded(picture: Picture, kind: Literal["png", "jpeg"]) -> bytes:

@@ -30,12 +30,11 @@ def _alarms(build: Build) -> Rows:
         "acknowledged_by", "acknowledged_at",
     )  # fmt: skip
     for number, alarm in build.alarms:
-        seen = build.acknowledgements.get(alarm.id)
         yield (
             number, alarm.id, alarm.kind, alarm.defect_class, _time(alarm.first_us),
             _time(alarm.last_us), *place_of(alarm.context)[1:], alarm.peak_score, alarm.model,
             alarm.run, alarm.first_seq, alarm.last_seq, alarm.hint, build.noted(alarm).label,
-            seen and seen.who, seen and _time(seen.t_us),
+            alarm.acknowledged_by, alarm.acknowledged_us and _time(alarm.acknowledged_us),
         )  # fmt: skip
 
 

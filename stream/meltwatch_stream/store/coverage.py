@@ -86,7 +86,8 @@ def _down(
         faults = db.execute(
             """SELECT json_extract(message, '$.first_us'), json_extract(message, '$.cleared_us')
                FROM alarms WHERE raised_us BETWEEN ? AND ?
-               AND json_extract(message, '$.kind') = 'camera' AND json_extract(message, '$.run') = ?""",
+               AND json_extract(message, '$.kind') = 'camera'
+               AND json_extract(message, '$.run') = ?""",
             (started_us, until_us + _HEARTBEAT_US, run),
         )
         for from_us, cleared_us in faults:

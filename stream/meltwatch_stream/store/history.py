@@ -99,11 +99,6 @@ def label_within(db: Db, run: str, first_seq: int, last_seq: int) -> str | None:
     return row and str(row[0])
 
 
-def is_acknowledged(db: Db, alarm: str) -> bool:
-    """True from the moment that someone acts, even while no monitor runs to publish it."""
-    return bool(db.execute("SELECT acknowledged FROM alarms WHERE id = ?", (alarm,)).fetchone()[0])
-
-
 def kept(db: Db, run: str, first_seq: int, last_seq: int, most: int) -> list[Kept]:
     """The kept frames of a range in order, evenly thinned to at most `most`."""
     within, span = "frames.run = ? AND seq BETWEEN ? AND ?", (run, first_seq, last_seq)

@@ -129,8 +129,9 @@ def defect_map(db: Db, job: str, view: View | None = None, layer: int | None = N
         spans["into_s"] = 0, max(row[3] - row[2] for row in layers) / 1e6
     if not all(name in spans for name in names):
         return None
-    across, up = _axis(names[0], *spans[names[0]], MAX_COLUMNS), _axis(
-        names[1], *spans[names[1]], MAX_ROWS
+    across, up = (
+        _axis(names[0], *spans[names[0]], MAX_COLUMNS),
+        _axis(names[1], *spans[names[1]], MAX_ROWS),
     )
     column, row = (f"CAST(({a.name} - {a.low}) / {a.step} AS INTEGER)" for a in (across, up))
     counted = db.execute(

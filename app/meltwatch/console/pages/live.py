@@ -12,17 +12,18 @@ from meltwatch.report.build import Noted
 from meltwatch.report.wording import clock, place
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store import alarms, history
+from meltwatch_stream.store.job_totals import list_alarms
 
 router = APIRouter()
-_NEWEST, _OLDER_OPEN = 12, 20
+_NEWEST = 20
 
 
 @router.get("/")
 def live(visit: Visit) -> HTMLResponse:
     with visit.folder.reading() as db:
         waiting = alarms.unacknowledged(db)
-        listed = [*alarms.active(db), *alarms.newest(db, _NEWEST)]
-        listed += (alarms.get(db, each) for each in reversed(waiting[-_OLDER_OPEN:]))
+        listed = alarms.active(db) + list_alarms(db, _NEWEST)
+        listed += list_alarms(db, _NEWEST, unacknowledged=True)
         noted = [Noted.of(db, each) for each in {alarm.id: alarm for alarm in listed}.values()]
     return visit.page("live.html", alarms=noted, waiting=len(waiting))
 

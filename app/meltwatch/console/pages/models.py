@@ -40,7 +40,9 @@ def model_list(visit: Visit) -> HTMLResponse:
 @router.get("/models/card")
 def card(visit: Visit, model: Name) -> HTMLResponse:
     if (path := models.entry(visit.folder, model).card) is None:
-        raise InputError(f"model {model} came without a card; add it again with its .html beside it")
+        raise InputError(
+            f"model {model} came without a card; add it again with its .html beside it"
+        )
     return document(path.read_bytes())
 
 

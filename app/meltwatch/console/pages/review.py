@@ -16,6 +16,7 @@ from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.queue import review_queue
 from meltwatch_stream.store import alarms, frames, history, label_history, places, recipes, verdicts
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.job_totals import list_alarms
 from meltwatch_stream.store.labels import GOOD, class_name
 from meltwatch_training.heat_map import heat_map
 
@@ -159,7 +160,7 @@ def undo_label(visit: Visit, number: Annotated[Seq, Body(embed=True)]) -> Done:
 
 
 def _alarm_items(db: Db, first: list[Alarm]) -> list[Item]:
-    listed = {alarm.id: alarm for alarm in (*first, *alarms.newest(db, _LISTED))}
+    listed = {alarm.id: alarm for alarm in (*first, *list_alarms(db, _LISTED))}
     noted = (Noted.of(db, alarm) for alarm in listed.values())
     return [Item.of_alarm(each) for each in noted if each.has_frames]
 

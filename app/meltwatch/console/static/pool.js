@@ -10,12 +10,12 @@ export function followPool(onAnswer, onFailure = () => {}, isFrozen = () => fals
   let shownUs = 0;
   let shownAt = null;
 
-  function veil(text) {
-    pool.classList.toggle("stale", Boolean(text));
+  function veil(text, isStale) {
+    pool.classList.toggle("stale", isStale);
     Object.assign($("#pool .veil"), { textContent: text, hidden: !text });
   }
 
-  const notLive = () => veil(shownAt ? `Not live: last picture at ${shownAt}` : "No picture yet");
+  const notLive = () => veil(shownAt ? `Not live: last picture at ${shownAt}` : "No picture yet", true);
 
   async function step() {
     if (isFrozen()) return;
@@ -25,10 +25,10 @@ export function followPool(onAnswer, onFailure = () => {}, isFrozen = () => fals
       [shownUs, shownAt] = [frame.message.t_us, frame.time];
       Object.assign(image, { src: frame.picture, hidden: false });
       overlay.setAttribute("viewBox", `0 0 ${frame.size.join(" ")}`);
-      $("#pool .edge").setAttribute("points", frame.outline.join(" "));
+      $("#pool .edge").setAttribute("d", frame.outline);
     }
-    if (answer.fresh) veil("");
-    else notLive();
+    if (!answer.fresh) notLive();
+    else if (frame) veil(frame.message.verdict === "idle" ? "Laser off" : "", false);
     onAnswer(answer);
   }
 

@@ -42,7 +42,10 @@ export function drawTrend(canvas, { points, nowUs, ticks, limits, line }) {
 
   for (const [value, name] of limits) {
     rule(pen, LEFT, y(value), end, y(value), "some", [5, 4]);
-    caption(pen, name, LEFT + 4, y(value) + (y(value) < TOP + 16 ? 9 : -8), "left", "some");
+    const middle = y(value) + (y(value) < TOP + 16 ? 10 : -9);
+    pen.fillStyle = colour("panel");
+    pen.fillRect(LEFT, middle - 7, pen.measureText(name).width + 8, 14);
+    caption(pen, name, LEFT + 4, middle, "left", "some");
   }
 }
 

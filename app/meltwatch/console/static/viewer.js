@@ -1,6 +1,6 @@
 // One clip under review: its picture, its scores, a scrubber, and the marked stretch.
 
-import { caption, colour, prepare, rule } from "./canvas.js";
+import { colour, prepare, rule } from "./canvas.js";
 import { $, read } from "./server.js";
 
 const PLAY_MS = 50;
@@ -112,6 +112,7 @@ export class Viewer {
     $("#selection").textContent = stretch && stretch[0] < stretch[1] ? `frames ${stretch.join(" to ")}` : `frame ${this.selection.first_seq}`;
     $("#frame").textContent = frame ? `Frame ${frame.seq}` : "No frames";
     $("#where").textContent = frame ? `${frame.time} · ${frame.job ?? "no job"} · ${frame.place}` : "";
+    $("#hint").textContent = this.heat ? "Blue: what raised the model's score" : "Drag across the scores to mark a stretch";
     const score = frame?.score?.toFixed(2);
     Object.assign($("#judged"), {
       hidden: !frame,
@@ -132,14 +133,17 @@ export class Viewer {
   #drawStrip() {
     const { pen, width, height } = prepare(strip);
     const [step, floor] = [width / this.frames.length, height - 9];
-    const [bar, y] = [step > 4 ? step - 1 : step, (score) => floor - score * (floor - 4)];
+    const [bar, y] = [step > 4 ? step - 1 : step + 0.5, (score) => floor - score * (floor - 10)];
     const paint = (name, ...box) => {
       pen.fillStyle = colour(name);
       pen.fillRect(...box);
     };
     this.frames.forEach(({ seq, score, verdict, label }, index) => {
       const x = index * step;
-      if (seq >= this.stretch?.[0] && seq <= this.stretch[1]) paint("marked", x, 0, step + 0.5, floor);
+      if (seq >= this.stretch?.[0] && seq <= this.stretch[1]) {
+        paint("marked", x, 0, step + 0.5, floor);
+        paint("accent", x, 0, step + 0.5, 4);
+      }
       if (score !== null) paint(verdict === "defect" ? "most" : "muted", x, y(score) - 1, bar, floor - y(score) + 1);
       if (label) paint(label === "ok" ? "good" : "hatch", x, floor + 3, step + 0.5, 6);
     });
@@ -147,6 +151,5 @@ export class Viewer {
     const { threshold } = this.#clip;
     if (threshold) rule(pen, 0, y(threshold), width, y(threshold), "some", [5, 4]);
     paint("ink", (this.index + 0.5) * step - 1, 0, 2, floor);
-    caption(pen, "score; drag to mark a stretch", 6, 9, "left");
   }
 }

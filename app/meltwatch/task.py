@@ -1,4 +1,4 @@
-"""Long work, such as retraining, as a child process: it can neither stall nor crash the console."""
+"""Long work, such as retraining, as a child process that cannot stall or crash its parent."""
 
 import json
 import tempfile
