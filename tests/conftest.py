@@ -72,3 +72,13 @@ def camera_model(tmp_path_factory, sim_model):
     path = tmp_path_factory.mktemp("model") / "camera.onnx"
     path.write_bytes(pack(onnx.load(sim_model), info))
     return path
+
+
+@pytest.fixture(scope="session")
+def weak_model(tmp_path_factory, sim_frames):
+    """The file of a polar forest that has never seen stubbing, and misses most of it."""
+    path, dataset = tmp_path_factory.mktemp("model") / "weak.onnx", load_dataset(sim_frames)
+    dataset = dataset.subset([each.label != "stubbing" for each in dataset.examples])
+    recipe = TrainSettings(model="polar-forest", rotation_deg=15, false_alarm_rate=0.003, folds=2)
+    train(dataset, recipe).save(path)
+    return path

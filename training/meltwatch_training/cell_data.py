@@ -1,6 +1,7 @@
 """A cell's labelled frames as training examples."""
 
 import logging
+import sqlite3
 import weakref
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -10,7 +11,7 @@ from meltwatch_models.frames import Frame
 from meltwatch_models.info import Capture
 from meltwatch_stream.store import frames as kept
 from meltwatch_stream.store import recipes
-from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.folder import DATABASE, DataFolder
 from meltwatch_stream.store.labelled import (
     LabelledFrame,
     capture_of,
@@ -22,6 +23,7 @@ from meltwatch_stream.store.labels import GOOD
 from meltwatch_training.dataset import Example
 
 MOST_PER_GROUP = 60
+MOST_SAMPLED_PER_GROUP = 200
 MOST_PER_CLASS = 20_000
 _ENOUGH_SAMPLED = 20
 _ENOUGH_GROUPS = 3
@@ -58,8 +60,14 @@ def as_examples(folder: DataFolder, frames: list[LabelledFrame]) -> list[Example
 
 def thin(frames: list[LabelledFrame]) -> list[LabelledFrame]:
     """Keep evenly spaced frames where a fast camera has left thousands of near-copies."""
-    frames = _at_most(frames, MOST_PER_GROUP, lambda f: (f.group, f.label, f.representative))
-    return _at_most(frames, MOST_PER_CLASS, lambda f: (f.label, f.representative))
+    frames = _at_most(
+        frames,
+        lambda each: (each.group, each.label, each.representative),
+        lambda each: MOST_SAMPLED_PER_GROUP if each.representative else MOST_PER_GROUP,
+    )
+    return _at_most(
+        frames, lambda each: (each.label, each.representative), lambda _: MOST_PER_CLASS
+    )
 
 
 def widen_sample(
@@ -87,16 +95,17 @@ def widen_sample(
 
 
 def _at_most(
-    frames: list[LabelledFrame], most: int, key: Callable[[LabelledFrame], Hashable]
+    frames: list[LabelledFrame],
+    key: Callable[[LabelledFrame], Hashable],
+    most: Callable[[LabelledFrame], int],
 ) -> list[LabelledFrame]:
     places: dict[Hashable, list[int]] = {}
     for place, frame in enumerate(frames):
         places.setdefault(key(frame), []).append(place)
-    chosen = {
-        alike[step * len(alike) // min(most, len(alike))]
-        for alike in places.values()
-        for step in range(min(most, len(alike)))
-    }
+    chosen: list[int] = []
+    for alike in places.values():
+        count = min(most(frames[alike[0]]), len(alike))
+        chosen += (alike[step * len(alike) // count] for step in range(count))
     return [frames[place] for place in sorted(chosen)]
 
 
@@ -104,7 +113,8 @@ class _Pixels:
     """One connection for all reads, since opening one takes longer than reading a frame."""
 
     def __init__(self, folder: DataFolder) -> None:
-        self._folder, self._db = folder, folder.connect()
+        self._folder = folder
+        self._db = sqlite3.connect(folder.path / DATABASE, check_same_thread=False)
         weakref.finalize(self, self._db.close)
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -1,11 +1,50 @@
 """Which frames would teach a model most."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 import numpy as np
 
 from meltwatch_models.frames import Floats
+from meltwatch_models.model import Model
+
+T = TypeVar("T")
+
+SAMPLE_EVERY = 4
+"""One item in this many comes from the random sample, whatever its score."""
 
 _FLOOR = 0.05
 """A frame that the model is sure of still counts this much, if it is like nothing labelled."""
+
+
+def most_instructive(
+    model: Model | None,
+    threshold: float | None,
+    images: Floats,
+    known: Floats,
+    count: int,
+    disputed: Sequence[int] = (),
+) -> list[int]:
+    """The best `count` of the prepared `images`, beside the `known` ones that have labels."""
+    size, together = len(images), np.concatenate([images, known])
+    if model is None:
+        worth, points = np.ones(size, np.float32), together.reshape(len(together), -1)
+    else:
+        outputs = [model.infer(part) for part in np.array_split(together, 1 + len(together) // 64)]
+        scores = np.concatenate([each.score for each in outputs])[:size]
+        worth = doubt(scores, model.info.threshold if threshold is None else threshold)
+        worth[list(disputed)] = 2
+        points = np.concatenate([each.embedding for each in outputs])
+    return teaching_order(worth, points[:size], points[size:], count)
+
+
+def mix_in_sample(taught: Sequence[T], sample: Sequence[T], count: int) -> list[T]:
+    """The first `count` of a queue that draws on both, and on either once the other has run out."""
+    taught, sample, queue = list(taught), list(sample), []
+    for place in range(1, min(count, len(taught) + len(sample)) + 1):
+        due = sample and (place % SAMPLE_EVERY == 0 or not taught)
+        queue.append((sample if due else taught).pop(0))
+    return queue
 
 
 def doubt(scores: Floats, threshold: float) -> Floats:

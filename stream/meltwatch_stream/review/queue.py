@@ -11,14 +11,12 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats
 from meltwatch_models.model import Model
 from meltwatch_models.preparation import Preparation
-from meltwatch_stream.review.ordering import doubt, teaching_order
+from meltwatch_stream.review.ordering import mix_in_sample, most_instructive
 from meltwatch_stream.store import frames, job_totals, recipes
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.labelled import settings_reader
 
 MAX_COUNT = 500
-SAMPLE_EVERY = 4
-"""One item in this many comes from the random sample, whatever its score."""
 
 _WHY = {
     "disputed": "the shadow model disagrees",
@@ -78,13 +76,12 @@ def review_queue(
         known = newest("label_id IS NOT NULL ORDER BY label_id DESC")
         known = known[: _KNOWN // 2] + _shuffled(known[_KNOWN // 2 :])[: _KNOWN // 2]
         model = folder.registry.load(choice.model) if choice.model else None
-        taught = _most_instructive(db, candidates, known, model, choice.threshold, count)
-    queue = []
-    for place in range(1, min(count, len(taught) + len(sample)) + 1):
-        row = (sample if sample and (place % SAMPLE_EVERY == 0 or not taught) else taught).pop(0)
-        facts = {field: row[field] for field in Item.__struct_fields__[:-1]}
-        queue.append(Item(**facts, why=_WHY[row["reason"]]))
-    return queue
+        taught = _in_order(db, candidates, known, model, choice.threshold, count)
+    facts = Item.__struct_fields__[:-1]
+    return [
+        Item(**{name: row[name] for name in facts}, why=_WHY[row["reason"]])
+        for row in mix_in_sample(taught, sample, count)
+    ]
 
 
 def _shuffled(rows: list[Row]) -> list[Row]:
@@ -92,7 +89,7 @@ def _shuffled(rows: list[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: zlib.crc32(f"{row['seq']} {row['run']}".encode()))
 
 
-def _most_instructive(
+def _in_order(
     db: Db,
     candidates: list[Row],
     known: list[Row],
@@ -122,14 +119,8 @@ def _most_instructive(
         return fitting, np.concatenate(images)
 
     candidates, images = prepared(candidates, most)
-    images = np.concatenate([images, prepared(known, most // 3)[1]])
-    if model is None:
-        worth, points = np.ones(len(candidates), np.float32), images.reshape(len(images), -1)
-    else:
-        outputs = [model.infer(part) for part in np.array_split(images, 1 + len(images) // 64)]
-        scores = np.concatenate([each.score for each in outputs])[: len(candidates)]
-        worth = doubt(scores, model.info.threshold if threshold is None else threshold)
-        worth[[row["reason"] == "disputed" for row in candidates]] = 2
-        points = np.concatenate([each.embedding for each in outputs])
-    order = teaching_order(worth, points[: len(candidates)], points[len(candidates) :], count)
-    return [candidates[index] for index in order]
+    disputed = [place for place, row in enumerate(candidates) if row["reason"] == "disputed"]
+    order = most_instructive(
+        model, threshold, images, prepared(known, most // 3)[1], count, disputed
+    )
+    return [candidates[place] for place in order]

@@ -27,7 +27,7 @@ from meltwatch_training.retraining.original import (
     supply_original,
 )
 from meltwatch_training.retraining.reserve import deal, on_card, trained_on
-from meltwatch_training.retraining.settings import RetrainSettings
+from meltwatch_training.retraining.settings import Margins, RetrainSettings
 from meltwatch_training.retraining.standing import Standing
 from meltwatch_training.settings import TrainSettings
 
@@ -91,6 +91,8 @@ def _challenge(
         if last and last.basis.startswith(basis):
             message = f"Nothing new since model {last.model} was trained."
             gate = gates.latest(db, last.model)
+            if settings.margins != Margins() and gate and gate.verdict != "pass":
+                notes.append(f"`meltwatch models compare {last.model}` applies other margins.")
             return Retrained("nothing new", message, last.model, gate, notes=notes)
 
     # Only now, since a timer with nothing to do should not load the learning libraries.
@@ -101,12 +103,16 @@ def _challenge(
     dataset = _join(folder, standing, reserved, original, notes)
     training = train(dataset, _train_settings(active, dataset, wishes), progress)
     model, learned = training.model, set(training.validation.survey.digests.tolist())
+    made = Retraining(recipe, model.id, active.id if active else None, root, basis)
+    if made.model == made.parent:
+        with folder.writing() as db:
+            models.note_retraining(db, made)
+        return Retrained("nothing new", "Nothing new to learn: the new labels are all reserved.")
     gate = run_gate(folder, standing, model, reserved, learned, settings.margins, progress)
     folder.registry.add(model)
     training.save_card(models.card_path(folder, model.id))
     with folder.writing() as db:
-        parent = active.id if active else None
-        models.note_retraining(db, Retraining(recipe, model.id, parent, root, basis))
+        models.note_retraining(db, made)
         gates.save(db, gate)
         log.append(db, actor, "retrain", model.id, f"trained model {model.id}: {gate.verdict}")
     mistakes = sum(example.mistake for example in dataset.examples)

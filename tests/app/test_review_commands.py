@@ -1,0 +1,123 @@
+"""`label`, `jobs`, `alarms` and `models`, as a user types them."""
+
+import json
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+from meltwatch.cli import app
+from meltwatch_models.errors import InputError
+from meltwatch_models.model import Model
+from meltwatch_stream.messages import Alarm
+from meltwatch_stream.store import alarms
+from tests.rig.commands import meltwatch
+from tests.rig.recorded import record
+
+
+@pytest.fixture
+def cell(tmp_path, weak_model, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cell = record(tmp_path / "meltwatch-data" / "cell1", weak_model, job="[red]wall")
+    first = cell.messages[8]
+    times = dict.fromkeys(("first_us", "last_us", "raised_us"), first.t_us)
+    alarm = Alarm(
+        id="r1-1", revision=1, state="raised", kind="defect", run="r1", first_seq=8, last_seq=10,
+        context=first.context, hint="", **times,
+    )  # fmt: skip
+    with cell.folder.writing() as db:
+        alarms.save(db, alarm)
+    return cell
+
+
+def typed(line):
+    """Run a command in this process, which spares a second of imports each time."""
+    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout) if "--json" in line else result.stdout
+
+
+def test_labels_are_given_listed_undone_and_exported(cell, tmp_path, weak_model):
+    assert "5 frames labelled crack, 5 of them misclassified" in typed("label frames r1 0-4 Crack")
+    assert "pixels are gone" in typed("label frames r1 7 good --by Béa")
+    assert typed("label alarm r1-1 ok --json")["frames"] == 3
+    assert "r1   0-4     crack  missed" in typed("label mistakes")
+    typed("label undo 1")
+    assert 1 not in [each["label_set"] for each in typed("label mistakes --json")]
+    assert [each["who"] for each in typed("label history --frame r1 7 --json")] == ["Béa"]
+    assert len(typed("label history").splitlines()) == 4
+    assert "random sample" in typed("label queue --limit 4 --out look")
+    assert len(list((tmp_path / "look").glob("*.png"))) == 4
+    assert "is the good reference" in typed("label reference [red]wall")
+    count = typed("label export --out set --json")["frames"]["ok"]
+    for data in ("set", "meltwatch-data/cell1"):
+        assert typed(f"evaluate {weak_model} {data} --json")["frames"] == count
+
+
+def test_an_import_is_previewed_and_stored(cell, tmp_path):
+    (tmp_path / "ct.csv").write_text("layer;x_mm;label\n1;-2,5;pore\n")
+    line = "label import ct.csv --job [red]wall --offset 10 0 -1 --tolerance 0.5"
+    assert "Nothing was stored" in typed(f"{line} --preview")
+    assert typed(f"{line} --json")["number"] == 1
+    assert {cell.messages[seq].context.x_mm for seq in cell.labels()} == {7, 8}
+
+
+def test_jobs_and_alarms(cell):
+    assert "[red]wall" in typed("alarms list --unacknowledged")
+    assert typed("alarms acknowledge all --by anna").strip() == "acknowledged 1 alarm"
+    assert typed("alarms list --json")[0]["acknowledged_by"] == "anna"
+    assert typed("alarms list --unacknowledged --json") == []
+    typed("jobs start 'Flansch 7'")
+    assert [each["ended_us"] is None for each in typed("jobs list --json")].count(True) == 1
+    assert "ended job Flansch 7" in typed("jobs end")
+    assert "2.5 ± 0.5 mm" in typed("jobs show [red]wall")
+    assert "300 verdicts" in typed("jobs archive [red]wall --out archive --remove")
+    assert "match their checksums" in typed("jobs verify archive")
+    typed("jobs restore archive --data-dir elsewhere")
+    assert typed("jobs show [red]wall --data-dir elsewhere --json")["job"]["alarms"] == 1
+
+
+def test_models_are_added_shadowed_promoted_and_rolled_back(cell, weak_model, sim_model):
+    weak, better = Model.load(weak_model).id, Model.load(sim_model).id
+
+    def roles():
+        return {each["id"]: each["roles"].get("default") for each in typed("models list --json")}
+
+    assert better in typed(f"models add {sim_model}")
+    assert (cell.folder.path / "originals" / better / "labels.csv").is_file()
+    typed(f"models shadow {better}")
+    assert roles() == {weak: "active", better: "shadow"}
+    assert "too little evidence" in typed(f"models compare {better}")
+    typed(f"models promote {better}")
+    assert roles() == {weak: None, better: "active"}
+    typed("models rollback")
+    assert "was rolled back" in typed(f"models show {better}")
+    assert typed(f"models show {weak} --json")["info"]["classes"] == ["ok", "dripping"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("label frames r1 x ok", "names no frames"),
+        ("label frames r1 9-3 ok", "no range"),
+        ("label frames r9 1 ok", "no run 'r9'"),
+        ("label undo 7", "no label set 7"),
+        ("label import none.csv", "cannot read none.csv"),
+        ("jobs show wall", "did you mean"),
+        ("jobs restore .", "has no SHA256SUMS"),
+        ("models promote ../x", "has no model"),
+        ("models shadow", "--off"),
+        ("retrain --now", "give both"),
+        ("retrain --model forest", "did you mean polar-forest"),
+        ("retrain --recipe steel", "no recipe 'steel'"),
+    ],
+)
+def test_wrong_input_names_its_cause(cell, line, message):
+    with pytest.raises(InputError, match=message):
+        typed(line)
+
+
+def test_a_missing_data_folder_is_not_made(tmp_path):
+    done = meltwatch("retrain", "--data-dir", tmp_path / "typo", status=2)
+    assert "not a meltwatch data folder" in done.stderr
+    assert not (tmp_path / "typo").exists()

@@ -1,0 +1,103 @@
+import hashlib
+
+import pytest
+
+from meltwatch_models.errors import InputError
+from meltwatch_stream.store import frames, job_totals, label_history, verdicts
+from meltwatch_stream.store.archive import archive_job, restore_job, verify_archive
+from meltwatch_stream.store.folder import DataFolder, get_state
+from tests.rig.recorded import record
+
+
+@pytest.fixture
+def cell(tmp_path, weak_model):
+    cell = record(tmp_path / "data", weak_model, seconds=20)
+    record(cell.folder.path, seconds=2, run="r2", job="other").control.label("r2", 0, 9, "ok")
+    cell.control.label("r1", 8, 10, "stubbing")
+    cell.control.undo_label(cell.control.label("r1", 0, 40, "ok").number)
+    return cell
+
+
+def contents(folder):
+    """All that a user can ask about the job."""
+    with folder.reading() as db:
+        kept = db.execute(
+            "SELECT seq, reason, label FROM frames f LEFT JOIN labels l ON l.id = label_id "
+            "WHERE job = 'wall' ORDER BY seq"
+        ).fetchall()
+        return {
+            "totals": (job_totals.job(db, "wall"), job_totals.layers(db, "wall")),
+            "verdicts": list(verdicts.read(db, "r1", 0, 10**6)),
+            "frames": [(*row, frames.read(db, "r1", row[0]).tobytes()) for row in kept],
+            "history": [
+                (s.t_us, s.who, s.undone_us) for s in label_history.history(db, 9, ("r1", 9))
+            ],
+            "models": folder.registry.ids(),
+        }
+
+
+def test_totals_are_those_of_the_verdicts(cell):
+    totals, layers = contents(cell.folder)["totals"]
+    for verdict in ("ok", "defect", "idle"):
+        count = sum(each.verdict == verdict for each in cell.messages)
+        assert getattr(totals, verdict) == sum(getattr(each, verdict) for each in layers) == count
+    assert (totals.layers, totals.ended_us - totals.started_us) == (2, 20 * 10**6)
+    assert (layers[0].width_mean, layers[0].width_sd) == pytest.approx((2.5, 0.5), abs=0.02)
+
+
+def test_a_job_comes_back_whole_in_a_new_folder_however_often_it_is_restored(cell, tmp_path):
+    done = archive_job(cell.folder, "wall", tmp_path / "ärchiv #1")
+    assert (done.verdicts, done.frames) == (400, 300)
+    for line in (tmp_path / "ärchiv #1" / "SHA256SUMS").read_text().splitlines():
+        digest, name = line.split("  ")
+        assert hashlib.sha256((tmp_path / "ärchiv #1" / name).read_bytes()).hexdigest() == digest
+    for _ in range(2):
+        restore_job(tmp_path / "ärchiv #1", tmp_path / "new")
+        assert contents(DataFolder(tmp_path / "new")) == contents(cell.folder)
+    with DataFolder(tmp_path / "new").reading() as db:
+        assert [each.name for each in job_totals.list_jobs(db)] == ["wall"]
+    # It is a data folder itself, and looking at it does not spoil it.
+    assert contents(DataFolder(tmp_path / "ärchiv #1")) == contents(cell.folder)
+    assert len(verify_archive(tmp_path / "ärchiv #1")) == 2
+
+
+def test_removing_frees_all_but_labelled_frames_and_restoring_undoes_it(cell, tmp_path):
+    before, size = contents(cell.folder), (cell.folder.path / "meltwatch.sqlite").stat().st_size
+    archive_job(cell.folder, "wall", tmp_path / "archive", remove=True)
+    after = contents(cell.folder)
+    assert [row[0] for row in after["frames"]] == [8, 9, 10]
+    assert (after["verdicts"], after["totals"][1]) == ([], before["totals"][1])
+    assert (cell.folder.path / "meltwatch.sqlite").stat().st_size < size / 2
+    with pytest.raises(InputError, match="was moved to"):
+        archive_job(cell.folder, "wall", tmp_path / "hollow")
+    restore_job(tmp_path / "archive", cell.folder.path)
+    assert contents(cell.folder) == before
+    with cell.folder.reading() as db:
+        assert (
+            get_state(db, "pixel_bytes")
+            == db.execute("SELECT sum(bytes) FROM frames").fetchone()[0]
+        )
+        assert len(list(verdicts.read(db, "r2", 0, 99))) == 40
+
+
+def test_a_damaged_archive_is_refused_before_anything_is_written(cell, tmp_path):
+    archive_job(cell.folder, "wall", tmp_path / "archive")
+    content = bytearray((tmp_path / "archive" / "meltwatch.sqlite").read_bytes())
+    content[len(content) // 2] ^= 1
+    (tmp_path / "archive" / "meltwatch.sqlite").write_bytes(content)
+    with pytest.raises(InputError, match="does not match its checksum"):
+        restore_job(tmp_path / "archive", tmp_path / "new")
+    assert not (tmp_path / "new").exists()
+
+
+def test_an_open_job_a_used_folder_and_a_namesake_are_refused(cell, tmp_path):
+    archive_job(cell.folder, "other", tmp_path / "archive")
+    with pytest.raises(InputError, match="already there"):
+        archive_job(cell.folder, "wall", tmp_path / "archive")
+    cell.control.start_job("wall")
+    with pytest.raises(InputError, match="still open"):
+        archive_job(cell.folder, "wall", tmp_path / "early")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["archive", "data"]
+    namesake = record(tmp_path / "elsewhere", seconds=1, run="r9", job="other")
+    with pytest.raises(InputError, match="another job named"):
+        restore_job(tmp_path / "archive", namesake.folder.path)

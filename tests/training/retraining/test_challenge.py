@@ -1,0 +1,159 @@
+import shutil
+
+import pytest
+from filelock import FileLock
+
+from meltwatch_models.errors import InputError
+from meltwatch_models.model import Model
+from meltwatch_stream.control import Control
+from meltwatch_stream.review.reference import label_reference_job
+from meltwatch_stream.store import models, recipes
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_training.balancers.cada import Cada
+from meltwatch_training.retraining import Margins, RetrainSettings, compare, retrain
+from meltwatch_training.retraining.reserve import deal, on_card
+from meltwatch_training.retraining.standing import Standing
+from tests.rig.recorded import ANNA, record
+
+MARGINS = Margins(false_alarms=0.04)  # the reserved groups hold only 250 sampled good frames
+PROMOTE = RetrainSettings(promote=True)
+
+
+def in_force(folder):
+    with folder.reading() as db:
+        return recipes.choice(db)[1]
+
+
+@pytest.fixture(scope="module")
+def retrained(tmp_path_factory, weak_model):
+    """A folder, moved since it got its model, with a challenger that has passed."""
+    home = tmp_path_factory.mktemp("cell")
+    record(home / "first", weak_model, seconds=110, episodes_per_minute=20).label_truth()
+    folder, told = DataFolder(shutil.move(home / "first", home / "moved")), []
+    fit = Cada.fit
+
+    def watched(self, X, y, **given):
+        told.append(int((given["mistakes"] & (y > 0)).sum()))
+        return fit(self, X, y, **given)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Cada, "fit", watched)
+        return folder, retrain(folder, RetrainSettings(margins=MARGINS)), told
+
+
+@pytest.fixture
+def passed(retrained, tmp_path):
+    """A copy of that folder, and the challenger's id."""
+    return DataFolder(shutil.copytree(retrained[0].path, tmp_path / "copy")), retrained[
+        1
+    ].challenger
+
+
+def test_a_challenger_learns_from_both_sets_and_the_mistakes_and_waits(retrained, weak_model):
+    folder, result, mistakes_told_to_cada = retrained
+    weak, challenger = Model.load(weak_model), folder.registry.load(result.challenger)
+    assert result.gate.verdict == "pass", str(result.gate)
+    stubbing = next(each for each in result.gate.comparisons if "stubbing" in each.name)
+    assert stubbing.active < 0.4 < 0.8 < stubbing.challenger
+    assert 0 < max(mistakes_told_to_cada) <= result.mistakes
+    assert {f"group {name}" for name in on_card(weak, "groups")} < on_card(challenger, "groups")
+    assert challenger.info.card["settings"]["false_alarm_rate"] == 0.003
+    with folder.reading() as db:
+        reserved = {row[0] for row in db.execute("SELECT name FROM groups WHERE reserved")}
+    assert len(reserved) >= 5
+    assert not reserved & on_card(challenger, "groups")
+    entry = models.entry(folder, challenger.id)
+    assert (entry.awaits_approval, entry.parent, in_force(folder).model) == (True, weak.id, weak.id)
+    assert challenger.id in entry.card.read_text("utf-8")
+    assert compare(folder, challenger.id, margins=MARGINS).comparisons == result.gate.comparisons
+
+
+def test_it_takes_over_between_jobs_and_never_again_by_itself_once_rolled_back(passed):
+    folder, challenger = passed
+    control, weak = Control(folder, ANNA), in_force(folder).model
+    assert (retrain(folder).outcome, in_force(folder).model) == ("nothing new", weak)
+    control.start_job("next")
+    assert retrain(folder, PROMOTE).promoted
+    assert (in_force(folder).model, in_force(folder).upcoming) == (weak, challenger)
+    control.end_job()
+    assert in_force(folder).model == challenger
+    assert retrain(folder, PROMOTE).outcome == "nothing new"
+    assert compare(folder, weak).verdict == "fail"
+    control.roll_back()
+    again = retrain(folder, RetrainSettings(promote=True, now=True))
+    assert (again.promoted, in_force(folder).model) == (False, weak)
+    assert "rolled back" in again.message
+
+
+def test_a_pass_against_a_model_that_is_no_longer_active_promotes_nothing(passed, sim_model):
+    folder, other = passed[0], Model.load(sim_model)
+    models.add(folder, other, sim_model)
+    Control(folder, ANNA).promote(other.id)
+    assert not models.entry(folder, passed[1]).awaits_approval
+
+
+def test_a_second_retraining_stands_back(passed):
+    with FileLock(passed[0].path / "retrain.lock"):
+        assert retrain(passed[0], PROMOTE).outcome == "busy"
+    assert models.entry(*passed).awaits_approval
+
+
+def test_groups_are_dealt_for_good(tmp_path, weak_model):
+    cell, weak = record(tmp_path, weak_model, seconds=60), Model.load(weak_model)
+    dealt = []
+    for until_s in (30, 60):
+        cell.label_truth(until_s)
+        labelled = Standing.read(cell.folder, None).frames
+        dealt.append(
+            ({each.group for each in labelled}, deal(cell.folder, "default", labelled, [weak]))
+        )
+        cell.control.label("r1", 0, 400, "crack")
+    (early, early_reserve), (late, late_reserve) = dealt
+    assert set() < early_reserve == late_reserve & early
+    assert 0.3 < len(late_reserve) / len(late) <= 0.5
+
+
+def test_a_missing_original_set_is_asked_for_and_thin_evidence_promotes_nothing(
+    tmp_path, weak_model, sim_frames, caplog
+):
+    cell = record(tmp_path / "data", shutil.copy(weak_model, tmp_path / "bare.onnx"), seconds=8)
+    assert "--original DATA" in caplog.text
+    assert retrain(cell.folder).outcome == "nothing new"
+    cell.label_truth()
+    with pytest.raises(InputError, match="--original DATA"):
+        retrain(cell.folder)
+    result = retrain(cell.folder, RetrainSettings(promote=True, original=(sim_frames,)))
+    assert (result.gate.verdict, result.promoted) == ("too little evidence", False)
+    assert result.frames["ok"] > 600
+    assert retrain(cell.folder).outcome == "nothing new"
+
+
+def test_day_one_trains_from_a_reference_job_and_goes_on_without_an_original_set(tmp_path):
+    cell = record(tmp_path, seconds=14, episodes_per_minute=0)
+    label_reference_job(cell.folder, "wall")
+    quick = {"model": "polar-forest", "rotation_deg": 15, "folds": 2}
+    first = retrain(cell.folder, RetrainSettings(training=quick))
+    assert (list(first.frames), first.gate.active, in_force(cell.folder).model) == (
+        ["ok"],
+        None,
+        None,
+    )
+    assert retrain(cell.folder, PROMOTE).promoted
+    assert cell.folder.registry.load(in_force(cell.folder).model).info.score_kind == "novelty"
+
+    record(tmp_path, seconds=15, run="r2", job="second", seed=6).label_truth()
+    second = retrain(cell.folder, RetrainSettings(training=quick))
+    assert len(second.frames) > 1
+    assert second.gate.active == first.challenger
+
+
+def test_new_labels_in_the_reserve_alone_make_no_new_model(passed):
+    folder, challenger = passed
+    control = Control(folder, ANNA)
+    control.promote(challenger)
+    with folder.reading() as db:
+        reserved = {row[0] for row in db.execute("SELECT name FROM groups WHERE reserved")}
+    frame = next(f for f in Standing.read(folder, None).frames if f.group in reserved)
+    control.label(frame.run, frame.seq, frame.seq, "crack")
+    assert retrain(folder).outcome == "nothing new"
+    assert (len(folder.registry.ids()), models.entry(*passed).gate.verdict) == (2, "pass")
