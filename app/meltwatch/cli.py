@@ -22,6 +22,7 @@ from meltwatch.commands import (
     retrain,
     run,
     score,
+    study,
     train,
     watch,
 )
@@ -41,6 +42,7 @@ app.command()(evaluate.evaluate)
 app.command()(run.run)
 app.command()(watch.watch)
 app.command()(retrain.retrain)
+app.add_typer(study.app, name="study")
 app.add_typer(label.app, name="label")
 app.add_typer(models.app, name="models")
 app.add_typer(jobs.app, name="jobs")

@@ -1,0 +1,90 @@
+"""Which classifier stands imbalance? The comparison of Rafajlowicz (2018), with our learners."""
+
+from itertools import groupby
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from meltwatch_models.errors import InputError
+from meltwatch_training.arrays import Progress, silent
+from meltwatch_training.dataset import Dataset
+from meltwatch_training.recipes import FAMILIES, Recipe, family_of, make_balancer
+from meltwatch_training.settings import TrainSettings
+from meltwatch_training.studies.cases import Case, Design
+from meltwatch_training.studies.classifiers_report import report_classifiers
+from meltwatch_training.studies.common_classifiers import COMMON, answer_on_pixels
+from meltwatch_training.studies.comparison import Answers, Comparison
+from meltwatch_training.studies.frames import StudyFrames
+from meltwatch_training.studies.learning import answer_as_train, fit_balancer
+from meltwatch_training.studies.settings import Classifier, ClassifierSettings, Machines
+from meltwatch_training.studies.study import Study, output_folder
+from meltwatch_training.studies.work import Arrays, Work
+from meltwatch_training.validation import BASE_SIDE
+
+RATIOS = Design(
+    {f"{ratio} to 1": ratio for ratio in (1, 2, 5, 10, 20)},
+    most_good=200,
+    least_good=40,
+    least_defects=5,
+)
+
+
+def study_classifiers(
+    dataset: Dataset,
+    out: Path | str,
+    settings: ClassifierSettings | None = None,
+    machines: Machines | None = None,
+    progress: Progress = silent,
+) -> Study:
+    """Compare classifiers, and write the report, the fits and the advice into `out`."""
+    settings = settings or ClassifierSettings()
+    installed = [n for n in get_args(Classifier) if n in COMMON or FAMILIES[n].installed]
+    names = settings.model or installed
+    recipes = {name: _recipe(name) for name in names if name not in COMMON}
+    if not recipes:
+        raise InputError(f"train has none of these classifiers; add one of {', '.join(FAMILIES)}")
+    RATIOS.check(dataset, settings.folds)
+    out = output_folder(out)
+    frames = StudyFrames.read(dataset, [recipe.side for recipe in recipes.values()], progress)
+    cases = RATIOS.cases(frames, settings)
+
+    # A task is one classifier on all levels of a fold, which lets a network reuse its first stage.
+    folds = [list(each) for _, each in groupby(cases, lambda case: (case.repeat, case.fold))]
+    tasks = {f"{name}-{n}": (name, fold) for name in names for n, fold in enumerate(folds)}
+    work = Work(out, frames.fingerprint, settings, machines or Machines(), progress)
+    shared = frames, settings.for_train()
+    results = work.run(f"Running {len(cases) * len(names)} fits", _fit_fold, shared, tasks)
+
+    progress("Writing the report", 0, 0)
+    fits = [
+        Answers(case, name, score, flagged)
+        for (name, fold), result in zip(tasks.values(), results, strict=True)
+        for case, score, flagged in zip(fold, result["score"], result["flagged"], strict=True)
+    ]
+    study = report_classifiers(Comparison(frames, fits), recipes, settings, frames.description)
+    study.save(out)
+    return study
+
+
+def _recipe(name: str) -> Recipe:
+    """A learner as `train` first tries it. MND is the paper's, which has no balancing."""
+    family, balance = family_of(name), "none" if name == "mnd" else TrainSettings().balance
+    return Recipe(name, family.sides[0], family.rotations_deg[0], balance)
+
+
+def _fit_fold(shared: tuple[StudyFrames, TrainSettings], task: tuple[str, list[Case]]) -> Arrays:
+    (frames, settings), (name, cases) = shared, task
+    answers, reused, images = [], dict[Any, Any](), frames.images[BASE_SIDE]
+    for case in cases:
+        if name in COMMON:
+            known = images[case.train], frames.labels[case.train]
+            answers.append(answer_on_pixels(name, *known, images[case.test], case.seed))
+        else:
+            recipe = _recipe(name)
+            balancer = fit_balancer(
+                make_balancer(recipe.balance, settings, case.seed), frames, case
+            )
+            answers.append(answer_as_train(recipe, settings, balancer, frames, case, reused))
+    score, flagged = zip(*answers, strict=True)
+    return {"score": np.array(score), "flagged": np.array(flagged)}
