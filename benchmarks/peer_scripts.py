@@ -8,6 +8,7 @@ Runtime on one thread, sets TCP_NODELAY and runs no paho thread. Both decode the
 """
 
 import json
+import os
 import pickle
 import socket
 import sys
@@ -37,6 +38,7 @@ def paper_script(model, client):
 
 
 def onnx_script(model, client):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

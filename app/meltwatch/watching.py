@@ -5,29 +5,23 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
+import typer
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from meltwatch_stream.messages import Alarm, FrameMessage, Status
+from meltwatch_stream.messages import DECODERS, SILENT_S, Alarm, FrameMessage, Status
 from meltwatch_stream.mqtt.subscription import Heard, Subscription
 
-SILENT_S = 3.0
 MAX_CELLS = 100
 _TRACE = 60
 _BARS = "▁▂▃▄▅▆▇█"
 _STYLES = {"ok": "bold white on green", "defect": "bold white on red", "idle": "bold white on blue"}
 _WARNING = "bold black on yellow"
-_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
-    "frame": msgspec.json.Decoder(FrameMessage),
-    "alarm": msgspec.json.Decoder(Alarm),
-    "status": msgspec.json.Decoder(Status),
-}
 
 
 @dataclass
@@ -145,20 +139,18 @@ def show(
             printable = "".join(each if each.isprintable() else " " for each in f"{cell}: {line}")
             console.print(f"{time.strftime('%H:%M:%S')} {printable}")
         elif line.startswith(("seq gap", "no ")):
-            _print_json_line(console, cell, "watch", msgspec.json.encode({"note": line}))
+            _print_json_line(cell, "watch", msgspec.json.encode({"note": line}))
 
     def hear(heard: Heard) -> None:
         if heard.cell not in cells and len(cells) >= MAX_CELLS:
             return
         try:
-            message = _DECODERS[heard.name].decode(heard.payload)
+            message = DECODERS[heard.name].decode(heard.payload)
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
             tell(heard.cell, f"an unreadable `{heard.name}` message: {error}")
             return
         if as_json:
-            _print_json_line(
-                console, heard.cell, heard.name, msgspec.json.format(heard.payload, indent=-1)
-            )
+            _print_json_line(heard.cell, heard.name, msgspec.json.format(heard.payload, indent=-1))
         for line in cells.setdefault(heard.cell, CellView()).hear(message):
             tell(heard.cell, line)
 
@@ -189,6 +181,6 @@ def show(
     return cells
 
 
-def _print_json_line(console: Console, cell: str, name: str, payload: bytes) -> None:
+def _print_json_line(cell: str, name: str, payload: bytes) -> None:
     line = msgspec.json.encode({"cell": cell, "topic": name, "message": msgspec.Raw(payload)})
-    print(line.decode(), file=console.file, flush=True)
+    typer.echo(line)  # as bytes, so that it is UTF-8 on every system

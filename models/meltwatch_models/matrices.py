@@ -1,6 +1,7 @@
 """Thermal frames that were exported as CSV matrices."""
 
 import csv
+import re
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 MAX_MATRIX_BYTES = 50_000_000
 _MIN_SIDE = 4
+_THOUSANDS = re.compile(r"(?=.*\.)(?:(?:\d{1,2}\.\d{3}|\d{1,3})(?:;|$))+")
 
 
 def parse_matrix(text: str) -> NDArray[np.float64]:
@@ -22,6 +24,11 @@ def parse_matrix(text: str) -> NDArray[np.float64]:
         raise ValueError(f"it has fewer than {_MIN_SIDE} rows")
     separator = max("\t;,| ", key=lambda each: each in lines[-1][1].strip())
     if separator != ",":
+        if separator == ";" and _THOUSANDS.fullmatch(lines[-1][1].strip(" ;").partition(";")[2]):
+            raise ValueError(
+                f"in line {lines[-1][0]}, a point may mark thousands or decimals; "
+                "export without thousands marks, with decimal commas"
+            )
         lines = [(number, line.replace(",", ".")) for number, line in lines]
     cells = csv.reader(
         (line.strip(" ") for _, line in lines), delimiter=separator, skipinitialspace=True

@@ -1,5 +1,6 @@
 """Measuring the frame rate that this machine can hold, with the real monitor."""
 
+import logging
 import tempfile
 import threading
 import time
@@ -15,6 +16,7 @@ import numpy as np
 from meltwatch_models.frames import Frame
 from meltwatch_models.model import Model
 from meltwatch_stream.mqtt.embedded import embedded_broker
+from meltwatch_stream.mqtt.subscription import Subscription
 from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.settings.schema import LaserSettings, MetricsSettings, MqttSettings
@@ -90,6 +92,10 @@ def measure_capacity(
             laser=LaserSettings(always_on=True),
             metrics=MetricsSettings(port=0),
         )
+        if settings.broker:
+            stack.callback(_forget_trial, settings.broker, settings.mqtt)
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable(logging.WARNING)  # they would be about the trial's cell, not the user's
         monitor = stack.enter_context(open_monitor(trial))
         timer = threading.Timer(duration_s, monitor.stop)
         stack.callback(timer.cancel)
@@ -113,3 +119,9 @@ def measure_capacity(
             name: round(each / (sum(work_s.values()) or 1), 3) for name, each in work_s.items()
         },
     )
+
+
+def _forget_trial(broker: str, mqtt: MqttSettings) -> None:
+    with Subscription(broker, mqtt, BENCH_CELL, ["status"]) as subscription:
+        subscription.wait()
+        subscription.forget_cell()

@@ -8,9 +8,10 @@ from functools import partial
 
 import msgspec
 
+from meltwatch_models.errors import InputError
 from meltwatch_models.info import Capture
 from meltwatch_stream.alarms.awareness import Awareness
-from meltwatch_stream.alarms.book import LISTED, AlarmBook
+from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.outbox import Outbox
 from meltwatch_stream.clock import ProcessClock, now_us
 from meltwatch_stream.context import ContextTrack
@@ -28,7 +29,7 @@ from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.opening import camera_settings, open_source
 from meltwatch_stream.sources.replay import Replay
 from meltwatch_stream.sources.source import MAX_LAG_S
-from meltwatch_stream.store import alarms, jobs, log, runs
+from meltwatch_stream.store import alarms, jobs, log, recipes, runs
 from meltwatch_stream.store.folder import DataFolder, set_state
 from meltwatch_stream.store.scribe import Scribe
 from meltwatch_stream.tally import Tally
@@ -82,7 +83,7 @@ class Cell:
         stack.callback(self.link.close)
         self.outbox = Outbox(self.link, self.scribe, undelivered)
         book = AlarmBook(run, self.outbox.add)
-        book.resume(left_active, unacknowledged[-LISTED:], len(unacknowledged))
+        book.resume(left_active, unacknowledged)
         worker = stack.enter_context(ThreadPoolExecutor(1, "meltwatch-drift"))
         self.awareness = Awareness(settings, book, self.recorder.clips, worker, self.clock.now_s())
         self._note_settings()
@@ -111,8 +112,8 @@ class Cell:
             self._check_region(recipe)
             self.source.reconfigure(camera_settings(self.settings, recipe.camera))
         else:
-            for model in (recipe.model, recipe.upcoming, recipe.shadow):
-                if model and model not in (before.model, before.upcoming):
+            for role in ("model", "upcoming", "shadow"):
+                if (model := getattr(recipe, role)) and model is not getattr(before, role):
                     self.judge.check_successor(model)
         if recipe.describe() == before.describe():
             self.judge.recipe = recipe
@@ -151,14 +152,14 @@ class Cell:
             recipe.model.info.preparation.check((region.height, region.width))
 
     def _job_changed(self, job: str | None, t_us: int) -> None:
-        self.scribe.submit(partial(jobs.switch, actor=_CONTEXT, job=job, t_us=t_us))
         # Here, not at the desk's pace, so that the next job is all judged by the new model.
         if model := self.judge.recipe.upcoming:
-            self.switch(
-                replace(
-                    self.judge.recipe, model=model, threshold=model.info.threshold, upcoming=None
-                )
-            )
+            self.judge.recipe = recipe = replace(self.judge.recipe, upcoming=None)
+            try:
+                self.switch(replace(recipe, model=model, threshold=model.info.threshold))
+            except InputError as error:
+                self.scribe.submit(partial(recipes.withdraw, recipe=recipe.name, why=str(error)))
+        self.scribe.submit(partial(jobs.switch, actor=_CONTEXT, job=job, t_us=t_us))
 
     def _note_settings(self) -> None:
         note = self.run, self.judge.number, now_us(), self.judge.recipe.describe(), self._capture

@@ -40,6 +40,8 @@ class Cookbook:
             models.add(folder, model, self._recipes[name].model or Path())
         with folder.writing() as db:
             name, choice = self._configure(db)
+        if self._settings.recipe not in (None, name):
+            log.warning("going on with recipe %s, which was selected since the last start", name)
         if name in self._files and self._files[name].id != choice.model:
             log.warning(
                 "using model %s, which replaced %s in this data folder; "
@@ -76,7 +78,10 @@ class Cookbook:
             for name, each in self._recipes.items()
         }
         recipes.configure(db, configured)
-        name = self._settings.recipe or recipes.selected(db)
+        name, named = recipes.selected(db), self._settings.recipe
+        if named and (named != get_state(db, "configured recipe") or name not in configured):
+            name = named
+        set_state(db, "configured recipe", named)
         if name not in configured:
             raise InputError(
                 f"recipe {name!r} was last selected, but the settings no longer have it; "

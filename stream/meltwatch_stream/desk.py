@@ -28,14 +28,13 @@ from meltwatch_stream.messages import (
 )
 from meltwatch_stream.recipe import Recipe
 from meltwatch_stream.recording.recorder import Recorder
-from meltwatch_stream.store import alarms, jobs, log, recipes
+from meltwatch_stream.store import alarms, jobs, log, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, get_state, set_state
 from meltwatch_stream.store.recipes import Choice
 from meltwatch_stream.store.scribe import Scribe
 
 MAX_REQUESTS = 10_000
 _LOOK_S = 0.1
-MONITOR = log.Actor("monitor", "monitor")
 logger = logging.getLogger("meltwatch")
 
 
@@ -100,14 +99,14 @@ class Desk:
         key = request.request if isinstance(request, LabelMessage) else request.id
         try:
             with self._folder.reading() as db:
-                row = db.execute("SELECT message FROM requests WHERE id = ?", (key,)).fetchone()
-            if row is not None:
-                return Reply(id=key, ok=True, message=row[0])
+                earlier = requests.earlier_answer(db, key, request)
+            if earlier is not None:
+                return Reply(id=key, ok=True, message=earlier)
             self._scribe.catch_up()
             done = self._obey(request)
             if key is not None:
                 with self._folder.writing() as db:
-                    db.execute("INSERT INTO requests VALUES (?, ?)", (key, done))
+                    requests.remember(db, key, request, done)
         except Exception as error:  # whatever went wrong, the sender gets an answer
             return Reply(id=key or request.id, ok=False, message=str(error))
         return Reply(id=key or request.id, ok=True, message=done)
@@ -153,8 +152,7 @@ class Desk:
 
         def catch_up() -> None:
             for alarm, by, t_us in acknowledged:
-                if alarm.acknowledged_us is None:
-                    self._floor.acknowledge(alarm, by, t_us)
+                self._floor.acknowledge(alarm, by, t_us)
             if any(each.action.endswith(" job") and each.via != "monitor" for each in entries):
                 self._floor.set_job(job)
 
@@ -168,7 +166,9 @@ class Desk:
             if refusal is not None:
                 set_state(db, "recipe", self._in_force[0])
                 recipes.store(db, *self._in_force)
-                log.append(db, MONITOR, "refuse", wanted[0], refusal)
+                if self._in_force[1].upcoming and self._in_force[1].upcoming == wanted[1].model:
+                    recipes.withdraw(db, self._in_force[0], refusal)
+                log.append(db, log.MONITOR, "refuse", wanted[0], refusal)
             set_state(db, "followed", entries[-1].n)
 
     def _switch(self, wanted: tuple[str, Choice]) -> str | None:

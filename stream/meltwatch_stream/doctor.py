@@ -79,11 +79,7 @@ class _Doctor:
         return paced if isinstance(paced, float) else self._capture.fps if self._capture else None
 
     def camera(self) -> tuple[Outcome, str]:
-        if (
-            self._folder
-            and self._folder.is_monitored
-            and self._settings.source.startswith("genicam")
-        ):
+        if self._folder and self._folder.is_monitored and self._settings.is_camera:
             return "note", "not checked, since a running monitor has it; see `meltwatch watch`"
         camera = self._recipe.camera if self._recipe else self._settings.camera
         with closing(open_source(self._settings.model_copy(update={"loop": 1}), camera)) as source:
@@ -125,7 +121,8 @@ class _Doctor:
             self._settings.broker, self._settings.mqtt, self._settings.cell, ["status"]
         ) as trial:
             trial.wait()
-        return "ok", f"{self._settings.broker} accepts us"
+            trial.check_passage()
+        return "ok", f"{self._settings.broker} passes the cell's messages on"
 
     def disk(self) -> tuple[Outcome, str]:
         path, recording = self._settings.folder.resolve(), self._settings.recording
@@ -179,6 +176,8 @@ class _Doctor:
 
     def rate(self) -> tuple[Outcome, str]:
         frames, model = self._frames, self._model
+        if len(frames) < 2:  # one frame over and over would count as a frozen camera
+            frames = []
         if model is not None:
             try:
                 model.predict(frames[:1] or stand_in_frames(model)[:1])

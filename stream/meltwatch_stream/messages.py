@@ -6,6 +6,9 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 MAX_INBOUND_BYTES = 16_384
+SILENT_S = 3.0
+"""With no `status` for this long, the monitor is down."""
+LOSS_CAUSES = ("overrun", "dropped", "incomplete", "unreadable")
 
 Verdict: TypeAlias = Literal["ok", "defect", "idle", "unknown"]
 State: TypeAlias = Literal["starting", "monitoring", "idle", "fault", "offline"]
@@ -242,6 +245,11 @@ PAYLOADS: dict[str, Any] = {
     "label": LabelMessage,
     "command": Command,
     "reply": Reply,
+}
+
+
+DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
+    name: msgspec.json.Decoder(PAYLOADS[name]) for name in ("frame", "alarm", "status")
 }
 
 

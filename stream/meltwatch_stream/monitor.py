@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 
 from meltwatch_models.devices import MAX_BATCH
-from meltwatch_models.errors import MeltwatchError
+from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.cell import Cell
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import ContextMessage, Status
@@ -19,8 +19,9 @@ BROKER_WAIT_S = 10.0
 """How long a replay that can wait does so for the broker."""
 
 _TAKE_S = 0.005
+_BATCH_S, _BATCH_BYTES = 0.05, 16 * 2**20
 _REVIEW_S = 0.02
-_FIRST_CONTACT_S = 2.5
+_FIRST_CONTACT_S = 3.5
 _DRAIN_S = 5.0
 _encode = msgspec.json.Encoder().encode
 
@@ -35,6 +36,8 @@ class Monitor:
         self._replay = cell.source if isinstance(cell.source, Replay) else None
         self._stopping = False
         self._reviewed_s = 0.0
+        self._batch_limit = 1
+        self._misfit: str | None = None
 
     @property
     def status(self) -> Status:
@@ -57,7 +60,7 @@ class Monitor:
             while not self._stopping:
                 if replay and replay.fps is None:
                     self._hold_back()
-                batch = cell.source.take(MAX_BATCH, _TAKE_S)
+                batch = cell.source.take(self._batch_limit, _TAKE_S)
                 cell.awareness.observe(batch, self._judge(batch))
                 self._keep_house()
                 if batch.ended:
@@ -67,6 +70,8 @@ class Monitor:
         if replay and not self._stopping:
             if replay.first_error:
                 raise replay.first_error
+            if self._misfit and not (cell.tally.verdicts["ok"] or cell.tally.verdicts["defect"]):
+                raise InputError(self._misfit)
             if not delivered or (replay.fps is None and link.unpublished):
                 raise self._undelivered()
         return self.status
@@ -76,6 +81,7 @@ class Monitor:
         first_seq = cell.tally.begin(batch.lost, batch.t_us)
         if not batch.frames:
             return Verdicts()
+        started_s = time.perf_counter()
         for message in batch.context:
             cell.context.receive(msgspec.convert(message, ContextMessage), batch.t_us[-1])
         contexts = cell.context.join(batch.t_us)
@@ -83,11 +89,21 @@ class Monitor:
         verdicts = cell.judge.judge(batch, cell.capture(), first_seq, at_s, contexts)
         if self._replay and cell.judge.misfit and cell.judge.number == 0:
             raise cell.judge.misfit  # a camera may be set right; a file will not change
+        if verdicts.problem and verdicts.problem[0] == "model":
+            self._misfit = verdicts.problem[1]
+        self._fit_batches(batch, time.perf_counter() - started_s)
         payloads = [_encode(message) for message in verdicts.messages]
+        if self._replay and self._replay.fps is None:
+            self._wait(lambda: cell.link.ready, BROKER_WAIT_S, cell.link.pump)
         cell.link.send_frames(payloads)
         cell.tally.end(verdicts.messages)
         cell.recorder.offer(batch.frames, verdicts, payloads, cell.judge.recipe)
         return verdicts
+
+    def _fit_batches(self, batch: Batch, took_s: float) -> None:
+        """Large frames and slow models get small batches, so that the loop keeps turning."""
+        by_time = int(_BATCH_S * len(batch.frames) / took_s)
+        self._batch_limit = max(1, min(MAX_BATCH, by_time, _BATCH_BYTES // batch.frames[0].nbytes))
 
     def _keep_house(self, wait_s: float = 0) -> None:
         cell = self._cell
@@ -106,12 +122,17 @@ class Monitor:
         if not self._wait(lambda: cell.link.ready or self._stopping, BROKER_WAIT_S):
             raise self._undelivered()
 
-    def _wait(self, done: Callable[[], bool], timeout_s: float) -> bool:
+    def _wait(
+        self,
+        done: Callable[[], bool],
+        timeout_s: float,
+        turn: Callable[[float], None] | None = None,
+    ) -> bool:
         deadline_s = time.monotonic() + timeout_s
         while not done():
             if time.monotonic() > deadline_s:
                 return False
-            self._keep_house(0.002)
+            (turn or self._keep_house)(0.002)
         return True
 
     def _finish(self) -> bool:

@@ -88,14 +88,14 @@ class Reporter:
         )
         stages = {name: histogram.copy() for name, histogram in cell.tally.stages.items()}
         self.reading = Reading(
-            status, time.monotonic(), cell.link.ready, dict(awareness.book.raised), stages
+            status, time.monotonic(), cell.link.up, dict(awareness.book.raised), stages
         )
-        if offline or cell.link.ready:
+        if offline or cell.link.answers:
             cell.link.send("status", msgspec.json.encode(status), retain=True)
 
     def _headline(self) -> tuple[object, ...]:
         link = self._cell.link
-        return self._state(), self._cell.judge.number, link.ready and link.connections
+        return self._state(), self._cell.judge.number, link.answers and link.connections, link.up
 
     def _state(self) -> State:
         cell, conditions = self._cell, self._cell.awareness.conditions

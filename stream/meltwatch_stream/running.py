@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 import cv2
 from threadpoolctl import threadpool_limits
 
+from meltwatch_models.errors import InputError
 from meltwatch_stream.cell import Cell
 from meltwatch_stream.cookbook import Cookbook
 from meltwatch_stream.metrics import serve_metrics
@@ -16,6 +17,7 @@ from meltwatch_stream.monitor import Monitor
 from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.reporter import Reporter
 from meltwatch_stream.settings import Settings
+from meltwatch_stream.store import runs
 from meltwatch_stream.store.folder import DataFolder
 
 
@@ -38,6 +40,12 @@ def open_monitor(settings: Settings) -> Iterator[Monitor]:
         cookbook = Cookbook(settings)
         folder = DataFolder(settings.folder, create=True)
         stack.enter_context(folder.monitoring())
+        with folder.reading() as db:
+            if not settings.is_camera and runs.had_camera(db):
+                raise InputError(
+                    f"{folder.path} belongs to a camera, whose job and model a replay would "
+                    "change; give the replay a folder of its own with --data-dir"
+                )
         broker = settings.broker or stack.enter_context(embedded_broker())
         cell = Cell(settings, run, broker, cookbook, folder, stack)
         reporter = Reporter(cell)

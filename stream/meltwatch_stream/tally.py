@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import get_args
 
-from meltwatch_stream.messages import FrameCounts, FrameMessage, Verdict
+from meltwatch_stream.messages import LOSS_CAUSES, FrameCounts, FrameMessage, Verdict
 
 STAGES = ("wait", "prepare", "measure", "infer", "publish", "total")
 BUCKETS_S = (
     1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0,
 )  # fmt: skip
-_LOSS_CAUSES = ("overrun", "dropped", "incomplete", "unreadable")
 _verdict_of = attrgetter("verdict")
 
 
@@ -36,7 +35,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.seen = self.judged = 0
-        self.lost = Counter(dict.fromkeys(_LOSS_CAUSES, 0))
+        self.lost = Counter(dict.fromkeys(LOSS_CAUSES, 0))
         self.verdicts = Counter(dict.fromkeys(get_args(Verdict), 0))
         self.stages = {stage: Histogram() for stage in STAGES}
         self.worst_latency_s = 0.0

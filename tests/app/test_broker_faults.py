@@ -133,6 +133,23 @@ def test_commands_are_off_unless_enabled(tmp_path, mosquitto, listener, camera_c
     assert "mqtt.commands" in reply["message"]
 
 
+def test_a_broker_that_discards_our_messages_is_noticed_and_costs_no_alarm(
+    tmp_path, camera_cell, episodic_frames
+):
+    (tmp_path / "acl").write_text("topic readwrite meltwatch/another/#\n")
+    with (
+        Mosquitto(tmp_path, "allow_anonymous true", f"acl_file {tmp_path / 'acl'}") as broker,
+        Listener(broker.url) as listener,
+    ):
+        with monitoring(tmp_path, broker, listener, camera_cell(episodic_frames)[1]) as running:
+            until(lambda: "access list" in running.output)
+            held_back(tmp_path)
+        assert (
+            "access list"
+            in meltwatch("doctor", "--config", tmp_path / "cell.toml", status=1).stdout
+        )
+
+
 @pytest.fixture
 def secure_broker(tmp_path):
     """A mosquitto that demands TLS, a client certificate and a password."""

@@ -50,6 +50,7 @@ def test_commands_take_effect_once_and_outlast_a_restart(
         first = listener.command("set_threshold", id="once", threshold=0.5)
         assert listener.command("set_threshold", threshold=1)["ok"]
         assert listener.command("set_threshold", id="once", threshold=0.5) == first
+        assert not listener.command("set_threshold", id="once", threshold=0.6)["ok"]
         assert listener.wait("frame", fresh=True)["settings"] == 2
         for wrong in ({"threshold": 2}, {"treshold": 0.2}):
             assert not listener.command("set_threshold", **wrong)["ok"]
@@ -102,11 +103,17 @@ def test_an_open_job_and_an_offline_acknowledgement_survive_a_kill(
             in meltwatch("run", "--config", tmp_path / "cell.toml", status=2).stderr
         )
     control.acknowledge(alarm["id"])
+    replay = ["--config", tmp_path / "cell.toml", "--source", "sim", "--cell", "trial"]
+    assert "belongs to a camera" in meltwatch("run", *replay, status=2).stderr
     with monitoring(tmp_path, mosquitto, listener, settings):
         assert listener.wait("frame", where=lambda each: each["run"] != alarm["run"])[
             "context"
         ] == {"stale": True, "job": "A/1"}
         assert listener.wait("alarm", id=alarm["id"], state="acknowledged")["cleared_us"]
+        counts = listener.wait("status", fresh=True, where=lambda each: each["alarms"]["active"])[
+            "alarms"
+        ]
+        assert counts["unacknowledged_count"] == len(counts["unacknowledged"])
         control.start_job("B")
         listener.wait("frame", context={"stale": True, "job": "B"})
         control.end_job()
@@ -151,6 +158,32 @@ def test_models_swap_between_two_frames_and_misfits_are_refused(
     assert first not in {
         each["model"] for each in heard if each.get("context", {}).get("job") == "B"
     }
+
+
+def test_a_waiting_model_that_does_not_fit_is_withdrawn_and_a_selected_recipe_outlasts_a_restart(
+    tmp_path, mosquitto, listener, camera_cell, good_frames, variant, camera_model
+):
+    misfit, control = variant(peak_range=(3e4, 6e4)), Control(DataFolder(tmp_path / "data"))
+    _, settings = camera_cell(
+        good_frames, more=f"recipe = 'default'\nrecipes.b.model = '{camera_model}'"
+    )
+    with monitoring(tmp_path, mosquitto, listener, settings):
+        first = listener.wait("frame")["model"]
+        control.select_recipe("b")
+        control.start_job("A")
+    control.promote(misfit)
+    control.shadow(misfit)
+    with monitoring(tmp_path, mosquitto, listener, settings):
+        assert listener.wait("status", upcoming_model=misfit, state="monitoring")["recipe"] == "b"
+        listener.send("context", {"job": None})
+        listener.wait("frame", context={"stale": False})
+        control.set_threshold(0.5)
+        status = listener.wait("status", threshold=0.5)
+    assert (status["state"], status["model"], status["upcoming_model"]) == (
+        "monitoring",
+        first,
+        None,
+    )
 
 
 def test_a_shadow_model_publishes_nothing_and_its_disagreements_are_kept(

@@ -81,6 +81,27 @@ def test_frames_can_go_at_qos_1(tmp_path, mosquitto, listener, sim_frames):
     ]
 
 
+SLOW_MODEL = """
+import time
+from meltwatch_models.model import Model
+infer = Model.infer
+Model.infer = lambda self, images: time.sleep(0.6 if len(images) < 3 else 0) or infer(self, images)
+from meltwatch.cli import main
+main()
+"""
+
+
+def test_a_slow_model_costs_no_flag(tmp_path, mosquitto, listener, sim_model, good_frames):
+    np.save(tmp_path / "frames.npy", good_frames[:4])
+    settings = f"source = 'frames.npy'\nmodel = '{sim_model}'"
+    with monitoring(
+        tmp_path, mosquitto, listener, settings, command=[sys.executable, "-c", SLOW_MODEL]
+    ) as running:
+        assert running.process.wait(60) == 0
+        assert listener.wait("status", state="offline")["frames"]["unpublished"] == 0
+    assert len(listener["frame"]) == 4
+
+
 def test_with_no_broker_named_one_is_started_watched_and_gone_after_a_kill(tmp_path, sim_model):
     env = {"MELTWATCH_SIM__WIDTH": "64", "MELTWATCH_SIM__HEIGHT": "64"}
     with Running("run", "--source", "sim", "--model", sim_model, cwd=tmp_path, env=env) as running:
@@ -141,6 +162,7 @@ def test_watch_reports_gaps_and_survives_junk(mosquitto, listener):
         ("run --source sim --data-dir junk.png", 2, "cannot open the data folder"),
         ("score MODEL . --out s.csv", 2, "junk.png is not a readable image"),
         ("score MODEL dim.npy --out s.csv", 2, "check the bit depth"),
+        ("run --source dim.npy --model MODEL", 2, "check the bit depth"),
         ("watch --broker CLOSED", 1, "no broker at"),
         ("run --source dim.npy --fps 100 --broker CLOSED", 1, "not all messages reached"),
     ],
@@ -161,6 +183,12 @@ def test_a_file_name_stays_text_in_the_scores(tmp_path, sim_model, good_frames):
     np.save(tmp_path / "=cmd().npy", good_frames[0])
     meltwatch("score", sim_model, tmp_path, "--out", tmp_path / "s.csv")
     assert (tmp_path / "s.csv").read_text().splitlines()[1].startswith("'=cmd().npy,0,")
+
+
+def test_onnx_runtime_is_told_not_to_report_home():
+    check = "import os; os.environ.pop('ORT_DISABLE_TELEMETRY', 0); import meltwatch_models"
+    check += "; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "1\n"
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,11 @@ def test_a_bad_cell_in_a_matrix_is_named_by_its_line(line):
         parse_matrix("\n".join(map(",".join, rows)))
 
 
+def test_thousands_points_are_not_taken_for_decimals():
+    with pytest.raises(ValueError, match="thousands"):
+        parse_matrix("1.475;1.493;998;1.510;1.475\n" * 5)
+
+
 def test_exported_pyrometer_frames_equal_their_pngs(real_data):
     exported = list_images(real_data / "ded-porosity-as-exported")
     assert len(exported) == 12

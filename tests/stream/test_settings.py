@@ -77,6 +77,12 @@ def test_a_password_is_refused_and_not_repeated(load, text):
     assert "s3cret" not in str(refusal.value)
 
 
+def test_a_misspelt_variable_is_refused(monkeypatch):
+    monkeypatch.setenv("MELTWATCH_BROKR", "mqtt://127.0.0.1")
+    with pytest.raises(InputError, match="did you mean MELTWATCH_BROKER"):
+        load_settings()
+
+
 def test_utf_16_is_refused_by_name(load):
     with pytest.raises(InputError, match="save it as UTF-8"):
         load('cell = "a"', "utf-16")

@@ -16,6 +16,8 @@ _SEQUENCE_RATIO = 0.75
 _NEAR_RATIO = 0.25
 _NEIGHBOURS = 6
 _LARGEST_SHARE = 0.2
+_MOST_COMPARED = 100_000
+"""The search for near-copies is quadratic."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def group_frames(images: Images, labels: Ints, given: Names, digests: Names) -> 
     names, known = given.astype(object), given != ""
     basis, near_copies = ["the given groups"] if known.any() else [], 0
     if not known.all():
-        numbers, found_by, near_copies = _infer(images[~known], labels[~known])
+        numbers, found_by, near_copies = _infer(thumbnails(images)[~known], labels[~known])
         names[~known] = [f"part {number + 1}" for number in numbers]
         basis.append(found_by)
     divided = False
@@ -51,23 +53,24 @@ def group_frames(images: Images, labels: Ints, given: Names, digests: Names) -> 
     return Grouping(names[first[copy_of]].astype(str), " and ".join(basis), near_copies, divided)
 
 
-def _infer(images: Images, labels: Ints) -> tuple[Ints, str, int]:
-    count = len(images)
+def _infer(small: Reals, labels: Ints) -> tuple[Ints, str, int]:
+    count = len(small)
     if count < 2 * _NEIGHBOURS:
         return np.arange(count), "single frames", 0
-    looks = _looks(images)
+    looks = _looks(small)
     if _is_sequence(looks, labels):
         blocks, basis = np.arange(count) * min(_BLOCKS, count // 2) // count, "stretches of frames"
     else:
         blocks, basis = np.arange(count), "single frames"
+    if count > _MOST_COMPARED:
+        return blocks, basis, 0
     groups, near_copies = _join_near_copies(blocks, looks)
     return groups, f"{basis}, with near-copies kept together", near_copies
 
 
-def _looks(images: Images) -> Reals:
+def _looks(small: Reals) -> Reals:
     """Coordinates in which a picture and its other exposures lie close together."""
-    small = thumbnails(images)
-    small -= small.mean(axis=1, keepdims=True)
+    small = small - small.mean(axis=1, keepdims=True)
     small /= small.std(axis=1, keepdims=True) + 1e-6
     if not small.std(axis=0).any():
         return small[:, :1]

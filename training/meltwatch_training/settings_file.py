@@ -29,11 +29,11 @@ def to_toml(settings: TrainSettings) -> str:
 
 
 def _from_file(file: Path) -> dict[str, Any]:
-    from meltwatch_stream.settings.loading import _read
+    from meltwatch_stream.settings.loading import read_toml
 
     if not file.is_file():
         raise InputError(f"there is no file {file}; `meltwatch study` writes one as train.toml")
-    values = {name.lower().replace("-", "_"): value for name, value in _read(file).items()}
+    values = {name.lower().replace("-", "_"): value for name, value in read_toml(file).items()}
     for name in values.keys() - TrainSettings.model_fields:
         nearest = get_close_matches(name, TrainSettings.model_fields, 1, 0)[0]
         raise InputError(f"{file}: {name} is not a setting of train; did you mean {nearest}?")

@@ -38,6 +38,8 @@ def bench(
     from meltwatch_stream.sources.opening import open_source
 
     settings = load_settings(config, source=source, model=model, broker=broker, device=device)
+    # Unless it is named here, the cell's own broker is spared the flood.
+    settings = settings if broker else settings.model_copy(update={"broker": None})
     with progress() as report:
         report("Preparing frames and a model", 0, 3)
         frames: list[Frame] = []

@@ -88,6 +88,8 @@ def run(
             f"{frames.seen} frames: {verdicts}, {lost or '0 lost'}, "
             f"{frames.unpublished} unpublished"
         )
+        if (recording := status.recording) and (dropped := sum(recording.dropped.values())):
+            out.print(f"{dropped} recordings dropped: {recording.problem or 'too many at once'}")
 
 
 def _headline(status: "Status") -> str:

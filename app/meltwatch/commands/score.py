@@ -21,11 +21,18 @@ def score(
 ) -> None:
     """Score stored frames into a CSV file."""
     from meltwatch_models.errors import InputError
+    from meltwatch_models.frames import list_images
     from meltwatch_models.model import Model
     from meltwatch_stream.scoring import score_frames, write_scores
 
     if out_file.resolve() in (model.resolve(), source.resolve()):
         raise InputError(f"--out {out_file} would overwrite an input; name another file")
+    if source.resolve() in out_file.resolve().parents and any(
+        each.suffix.lower() == ".csv" for each in list_images(source)
+    ):
+        raise InputError(
+            f"--out {out_file} would lie among CSV frames and be taken for one; name another folder"
+        )
     loaded = Model.load(model)
     with progress() as report:
         counts = write_scores(score_frames(loaded, source, report), out_file)

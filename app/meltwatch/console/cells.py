@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from meltwatch.watching import MAX_CELLS, SILENT_S
+from meltwatch.watching import MAX_CELLS
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.clock import now_us
-from meltwatch_stream.messages import Alarm, Status
+from meltwatch_stream.messages import SILENT_S, Alarm, Status
 from meltwatch_stream.mqtt.address import BrokerAddress
 from meltwatch_stream.mqtt.subscription import ALL_CELLS, Heard, Subscription
 from meltwatch_stream.settings.schema import MqttSettings

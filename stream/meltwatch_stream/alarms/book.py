@@ -1,7 +1,7 @@
 """The life of alarms: raised, cleared and acknowledged, each step a numbered revision."""
 
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import Alarm, AlarmCounts, AlarmKind
 
-LISTED = 20
+MAX_UNACKNOWLEDGED = 100_000
+_LISTED, _REMEMBERED = 20, 1000
 
 
 class AlarmBook:
@@ -20,14 +21,12 @@ class AlarmBook:
         self.raised: dict[str, int] = {}
         self._run, self._announce = run, announce
         self._numbers = count(1)
-        self._unacknowledged: list[str] = []
-        self._unacknowledged_count = 0
+        self._unacknowledged: dict[str, None] = {}
+        self._latest: dict[str, Alarm] = {}
 
-    def resume(
-        self, left_active: Sequence[Alarm], unacknowledged: Sequence[str], total: int
-    ) -> None:
+    def resume(self, left_active: Sequence[Alarm], unacknowledged: Sequence[str]) -> None:
         """Take over from an earlier run, whose episodes this one cannot follow."""
-        self._unacknowledged, self._unacknowledged_count = list(unacknowledged), total
+        self._unacknowledged = dict.fromkeys(unacknowledged[-MAX_UNACKNOWLEDGED:])
         for alarm in left_active:
             self._revise(alarm, state="cleared", cleared_us=now_us())
 
@@ -44,8 +43,7 @@ class AlarmBook:
         )
         self.active[kind] = alarm
         self.raised[kind] = self.raised.get(kind, 0) + 1
-        self._unacknowledged = [*self._unacknowledged[1 - LISTED :], alarm_id]
-        self._unacknowledged_count += 1
+        _remember(self._unacknowledged, alarm_id, None, MAX_UNACKNOWLEDGED)
         self._announce(alarm)
 
     def clear(self, kind: AlarmKind, **facts: Any) -> None:
@@ -53,20 +51,29 @@ class AlarmBook:
 
     def acknowledge(self, stored: Alarm, by: str, t_us: int) -> None:
         """Acknowledging does not clear: the episode may go on."""
+        self._unacknowledged.pop(stored.id, None)
         active = self.active.get(stored.kind)
-        facts = {"state": "acknowledged", "acknowledged_by": by, "acknowledged_us": t_us}
-        if active is not None and active.id == stored.id:
-            self.active[stored.kind] = self._revise(active, **facts)
-        else:
-            self._revise(stored, **facts)
-        self._unacknowledged = [each for each in self._unacknowledged if each != stored.id]
-        self._unacknowledged_count -= 1
+        alarm = active if active and active.id == stored.id else self._latest.get(stored.id, stored)
+        if alarm.acknowledged_us is None:
+            revised = self._revise(
+                alarm, state="acknowledged", acknowledged_by=by, acknowledged_us=t_us
+            )
+            if alarm is active:
+                self.active[alarm.kind] = revised
 
     def counts(self, undelivered: int) -> AlarmCounts:
         active = [alarm.id for alarm in self.active.values()]
-        return AlarmCounts(active, self._unacknowledged, self._unacknowledged_count, undelivered)
+        newest = list(islice(reversed(self._unacknowledged), _LISTED))[::-1]
+        return AlarmCounts(active, newest, len(self._unacknowledged), undelivered)
 
     def _revise(self, alarm: Alarm, **facts: Any) -> Alarm:
         revised = replace(alarm, revision=alarm.revision + 1, **facts)
+        _remember(self._latest, alarm.id, revised, _REMEMBERED)  # the stored one may lag
         self._announce(revised)
         return revised
+
+
+def _remember(newest: dict[str, Any], key: str, value: object, most: int) -> None:
+    newest[key] = value
+    if len(newest) > most:
+        del newest[next(iter(newest))]

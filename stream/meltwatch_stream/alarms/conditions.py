@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.clock import now_us
@@ -15,21 +15,17 @@ from meltwatch_stream.sources.source import Batch
 FAULT_KINDS: tuple[AlarmKind, ...] = ("camera", "picture", "model", "blind")
 """While one of these holds, the process is not being monitored."""
 
-_HOLD_S: dict[AlarmKind, float] = {"picture": 0.5, "model": 0.5}
+# Time spent on frames that cannot be judged adds up, and good frames forgive a quarter of theirs.
+# So half a second of such frames is a fault, and so is a lasting share of over a fifth.
+_UNJUDGED_S, _FORGIVEN, _MOST_PER_BATCH_S = 0.5, 0.25, 0.3
 _UNSEEN_LASER_S = 1.5
 _LOSS_SHARE = 0.01
 _LOSS_CLEAR_S = 5.0
 log = logging.getLogger("meltwatch")
 
 
-class _Holding(NamedTuple):
-    since_s: float
-    first_seq: int
-    first_us: int
-
-
 class Conditions:
-    """A condition raises its alarm once it has held a moment, and clears it after a calm."""
+    """A condition raises its alarm while it holds, and clears it after a calm."""
 
     def __init__(
         self,
@@ -45,17 +41,18 @@ class Conditions:
         self._camera: str | None = None
         self._frame: tuple[AlarmKind, str] | None = None
         self._frame_s = self._no_job_s = self._no_laser_s = now_s
+        self._unjudged_s = 0.0
         self._loss: str | None = None
-        self._holding: dict[AlarmKind, _Holding] = {}
         self._last: dict[AlarmKind, tuple[float, dict[str, Any]]] = {}
 
     def observe(self, batch: Batch, verdicts: Verdicts) -> None:
         self._camera = batch.fault
         if verdicts.messages:
-            self._frame, self._frame_s = verdicts.problem, verdicts.at_s[-1]
-            if verdicts.problem is None:
-                self._holding.pop("picture", None)
-                self._holding.pop("model", None)
+            span_s = min(max(verdicts.at_s[-1] - self._frame_s, 0), _MOST_PER_BATCH_S)
+            share = verdicts.problem_share
+            unjudged_s = self._unjudged_s + span_s * (share - _FORGIVEN * (1 - share))
+            self._unjudged_s = min(max(unjudged_s, 0), _UNJUDGED_S + _FORGIVEN / 4)
+            self._frame, self._frame_s = verdicts.problem or self._frame, verdicts.at_s[-1]
             if any(frame.verdict != "idle" for frame in verdicts.messages):
                 self.lit_s = self._frame_s
 
@@ -79,7 +76,9 @@ class Conditions:
             "loss": self._loss,
             "drift": drift,
         }
-        if self._frame and not self._camera:
+        if now_s - self._frame_s > max(_UNSEEN_LASER_S, 3 / (fps or 10)):
+            self._unjudged_s = 0  # a triggered camera's last frame says nothing about now
+        if self._frame and self._unjudged_s >= _UNJUDGED_S and not self._camera:
             texts[self._frame[0]] = self._frame[1]
         for kind, text in texts.items():
             if text is None:
@@ -110,9 +109,6 @@ class Conditions:
     def _hold(
         self, kind: AlarmKind, text: str, now_s: float, seq: int, context: Context | None
     ) -> None:
-        holding = self._holding.setdefault(kind, _Holding(now_s, seq, now_us()))
-        if now_s - holding.since_s < _HOLD_S.get(kind, 0):
-            return
         facts = {"last_seq": seq, "last_us": now_us(), "hint": text}
         self._last[kind] = now_s, facts
         if kind in FAULT_KINDS:
@@ -120,12 +116,11 @@ class Conditions:
         if kind not in self._book.active:
             log.warning("%s", text)
             if kind != "loss":  # an overloaded monitor needs no more work
-                self._clip(holding.since_s, holding.since_s)
-            first = {"first_seq": holding.first_seq, "first_us": holding.first_us}
+                self._clip(now_s - _UNJUDGED_S, now_s)
+            first = {"first_seq": seq, "first_us": facts["last_us"]}
             self._book.raise_alarm(kind, context=context, **first, **facts)
 
     def _calm(self, kind: AlarmKind, now_s: float) -> None:
-        self._holding.pop(kind, None)
         self.faults.pop(kind, None)
         calm_s = max(self._clear_s, _LOSS_CLEAR_S) if kind == "loss" else self._clear_s
         if kind in self._last and now_s - self._last[kind][0] > calm_s:

@@ -41,7 +41,7 @@ class Outbox:
             self._waiting.append(alarm)
 
     def flush(self) -> None:
-        if not self._waiting or not self._link.ready:
+        if not self._waiting or not self._link.up:
             return
         if self._connection != self._link.connections:
             self._connection, self._sent = self._link.connections, 0

@@ -7,7 +7,7 @@ from typing import Literal
 
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.episodes import Episodes
-from meltwatch_stream.alarms.rule import DEFAULT_BUDGET_PER_HOUR, choose_rule
+from meltwatch_stream.alarms.rule import DEFAULT_BUDGET_PER_HOUR, choose_rule, choose_slow_rule
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import AlarmKind, AlarmRule, FrameMessage
 from meltwatch_stream.recipe import Recipe
@@ -49,20 +49,21 @@ class ProcessAlarms:
             self._flags_raise = self._episodes[
                 "novelty" if info.score_kind == "novelty" else "defect"
             ]
-            self.rule = choose_rule(
-                fps, info.false_alarm_rate_at(recipe.threshold), shortest_s, budget
-            )
-            self._flags_raise.use(self.rule)
+            rate = info.false_alarm_rate_at(recipe.threshold)
+            self.rule = choose_rule(fps, rate, shortest_s, budget)
+            self._flags_raise.use(fps, self.rule, choose_slow_rule(fps, rate, self.rule, budget))
             if info.score_kind == "probability" and info.novelty_threshold is not None:
                 # Novelty is a second opinion, so its share of the budget is always firm.
                 share = (budget or DEFAULT_BUDGET_PER_HOUR) / 10
-                self._episodes["novelty"].use(choose_rule(fps, _NOVEL_FLAG_RATE, shortest_s, share))
+                self._episodes["novelty"].use(
+                    fps, choose_rule(fps, _NOVEL_FLAG_RATE, shortest_s, share)
+                )
                 self._novel_from = info.novelty_threshold
         self._bands = {name: band for name in _BANDS if (band := getattr(recipe.pool, name))}
         hold_s = recipe.pool.hold_s
         outside = max(1, round(_OUTSIDE_SHARE * hold_s * (fps or 0)))
         for name in _BANDS:
-            self._episodes[name].use(AlarmRule(outside, hold_s, 0))
+            self._episodes[name].use(fps, AlarmRule(outside, hold_s, 0))
 
     def observe(self, verdicts: Verdicts) -> None:
         novel_from = self._novel_from

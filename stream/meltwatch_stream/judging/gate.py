@@ -13,6 +13,7 @@ _MIN_CONTRAST = 0.05
 _OFF_SHARE = 0.85
 _TRAINED_SHARE = 0.65
 _RECENT_SHARE, _RECENT_S = 0.45, 30.0
+_FADED_SHARE, _GLOW_S = 0.7, 5.0
 _FROZEN_FRAMES, _FROZEN_S = 3, 0.5
 _USUAL_FULL_SCALES = frozenset({1023, 4095, 16383, 65535})
 
@@ -23,7 +24,9 @@ class Sight(IntEnum):
     DARK = 2
     FROZEN = 3
     SATURATED = 4
-    OUT_OF_RANGE = 5
+    DIM = 5
+    INVALID = 6
+    OUT_OF_RANGE = 7
 
 
 class Gate:
@@ -40,6 +43,8 @@ class Gate:
         if self._level is None and trained_peak is not None:
             # Until one frame reaches it, a dim pool may mean a wrong bit depth, not laser-off.
             self._level, self._level_proven = _TRAINED_SHARE * trained_peak, False
+        self._level_is_trained = not self._level_proven
+        self._glow: tuple[float, float] | None = None
         self._on = False
         self._recent_contrast, self._recent_s = 0.0, -math.inf
         self._signature = (0.0, 0.0, -1.0)
@@ -47,7 +52,10 @@ class Gate:
 
     def follow(self, earlier: "Gate") -> None:
         """Carry on from the gate of the previous model, as if there had been no change."""
-        self._on = earlier._on
+        self._on, self._glow = earlier._on, earlier._glow
+        self._recent_contrast, self._recent_s = earlier._recent_contrast, earlier._recent_s
+        self._signature, self._repeats = earlier._signature, earlier._repeats
+        self._still_since_s = earlier._still_since_s
         self._level_proven |= earlier._level_proven and earlier._level is not None
 
     def sights(
@@ -70,18 +78,30 @@ class Gate:
             else:
                 self._signature, self._repeats, self._still_since_s = signature, 1, now_s
 
-            if not mean < 0.9 * peak and _at_full_scale(peak, full_scale):
+            if self._on or not in_view:
+                self._glow = None
+
+            if not math.isfinite(mean):
+                sight = Sight.INVALID
+            elif mean >= 0.9 * peak and _at_full_scale(peak, full_scale):
                 sight = Sight.SATURATED
             elif not (in_view or self._always_on):
                 sight = Sight.DARK if said_on else Sight.IDLE
             elif not (self._on or said_on or self._always_on) and self._level_proven:
-                sight = Sight.IDLE
+                said_off = context is not None and context.laser_on is False and not context.stale
+                sight = Sight.DIM if self._lingers(contrast, now_s) and not said_off else Sight.IDLE
             elif self._repeats >= _FROZEN_FRAMES and now_s - self._still_since_s >= _FROZEN_S:
                 sight = Sight.FROZEN
             else:
                 sight = Sight.LIT
             sights.append(sight)
         return sights
+
+    def _lingers(self, contrast: float, now_s: float) -> bool:
+        """Whether a dim patch has stopped fading, as an afterglow does not."""
+        if self._glow is None or contrast < _FADED_SHARE * self._glow[0]:
+            self._glow = contrast, now_s
+        return self._level_is_trained and now_s - self._glow[1] > _GLOW_S
 
     def _bright(self, peak: float, contrast: float, now_s: float) -> bool:
         share = _OFF_SHARE if self._on else 1
@@ -100,6 +120,4 @@ class Gate:
 
 
 def _at_full_scale(peak: float, full_scale: float | None) -> bool:
-    if not math.isfinite(peak):
-        return True
     return peak >= 0.99 * full_scale if full_scale else peak in _USUAL_FULL_SCALES

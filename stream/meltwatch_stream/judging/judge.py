@@ -23,6 +23,11 @@ from meltwatch_stream.tally import Tally
 
 _PICTURE_FAULTS = {
     Sight.DARK: "the laser is on, but the camera sees no pool; check the window, lens and aim",
+    Sight.DIM: (
+        "a pool stays in view, but far dimmer than in training; check the window and the "
+        "exposure, or send laser_on = false if the part only glows"
+    ),
+    Sight.INVALID: "the picture holds pixels that are not numbers; check the camera or the export",
     Sight.FROZEN: "the camera repeats one picture; check the camera and its driver",
     Sight.SATURATED: "the picture is saturated; lower the exposure or gain, or check the filter",
 }
@@ -114,24 +119,26 @@ class Judge:
                 )
             )  # fmt: skip
         if self.misfit:
-            problem = "model", str(self.misfit)
-        elif sights[-1] in _PICTURE_FAULTS:
-            problem = "picture", _PICTURE_FAULTS[sights[-1]]
-        return Verdicts(messages, at_s, embedding, problem)
+            return Verdicts(messages, at_s, None, ("model", str(self.misfit)), 1)
+        if (worst := max(sights)) <= Sight.IDLE:
+            return Verdicts(messages, at_s, embedding)
+        share = sum(sight > Sight.IDLE for sight in sights) / len(sights)
+        return Verdicts(
+            messages, at_s, embedding, problem or ("picture", _PICTURE_FAULTS[worst]), share
+        )
 
     def _mark_out_of_range(
         self, model: Model, peaks: list[float], sights: list[Sight]
     ) -> tuple[AlarmKind, str] | None:
         low, high = model.peak_limits
+        outlier = None
         if not low <= min(peaks) <= max(peaks) <= high:
             for index, peak in enumerate(peaks):
                 if sights[index] == Sight.LIT and not low <= peak <= high:
-                    sights[index] = Sight.OUT_OF_RANGE
+                    sights[index], outlier = Sight.OUT_OF_RANGE, peak
         if sights[-1] == Sight.LIT:
             self._lit_peak = max(peaks[-1], 0.9 * (self._lit_peak or 0))
-        return (
-            ("model", model.range_misfit(peaks[-1])) if sights[-1] == Sight.OUT_OF_RANGE else None
-        )
+        return None if outlier is None else ("model", model.range_misfit(outlier))
 
     def _adapt(self, frame: Frame, capture: Capture | None) -> None:
         """Set up for these frames, unless they are like the last ones."""

@@ -18,7 +18,8 @@ class Verdicts:
     """Each frame's time on the process clock."""
     embedding: Floats | None = None
     problem: tuple[AlarmKind, str] | None = None
-    """Why the last frame could not be judged."""
+    """Why frames could not be judged, if any could not."""
+    problem_share: float = 0
 
 
 def published(values: Floats) -> list[float]:

@@ -98,6 +98,13 @@ def refusal(reason: ReasonCode) -> str:
     return f"it refuses us ({reason}); check mqtt.username and the password"
 
 
+def discarding(root: str) -> str:
+    return (
+        "it accepts us, but does not pass our messages on; its access list must let this "
+        f"account read and write {root}#"
+    )
+
+
 def _no_delay(client: Client, userdata: Any, opened: Any) -> None:
     # Nagle's algorithm would hold small messages back for up to 40 ms.
     opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -13,7 +13,7 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from meltwatch_stream.mqtt.address import BrokerAddress, topic
-from meltwatch_stream.mqtt.client import KEEPALIVE_S, CellClient, Credentials, refusal
+from meltwatch_stream.mqtt.client import KEEPALIVE_S, CellClient, Credentials, discarding, refusal
 from meltwatch_stream.settings.schema import MqttSettings
 
 RETRY_S = 0.5
@@ -21,7 +21,8 @@ RECEIPT_EVERY_S = 0.05
 STALLED_S = 0.5
 """With a receipt overdue by this, flags are counted instead of piling up to arrive stale."""
 DEAD_S = 3.0
-MAX_UNCONFIRMED = 20_000
+MAX_UNCONFIRMED = 20_000, 256
+"""Frames that the broker has yet to confirm, at QoS 0 and 1."""
 
 log = logging.getLogger("meltwatch")
 
@@ -43,6 +44,8 @@ class Link:
 
     MQTT confirms nothing at QoS 0, and a frozen broker looks connected. So the link asks for
     receipts: a broker answers an UNSUBSCRIBE only after reading all that came before it.
+    A broker also acknowledges what its access list discards. So nothing but `status` is sent
+    until that has come back.
     """
 
     def __init__(
@@ -70,7 +73,8 @@ class Link:
         self._dialler = ThreadPoolExecutor(1, "meltwatch-connect")
         self._dialling: Future[CellClient] | None = None
         self._client: CellClient | None = None
-        self._accepted = False
+        self._accepted = self._echoed = False
+        self._most_unconfirmed = MAX_UNCONFIRMED[settings.frame_qos]
         self._refusal: str | None = None
         self._receipts: deque[_Receipt] = deque()
         self._unconfirmed = self._uncovered = 0
@@ -78,28 +82,39 @@ class Link:
         self._dialled_s = self._read_s = self._asked_s = -math.inf
 
     @property
+    def answers(self) -> bool:
+        """Whether the broker is connected and has no receipt overdue."""
+        overdue = self._receipts and time.monotonic() - self._receipts[0].asked_s > STALLED_S
+        return self._accepted and not overdue
+
+    @property
+    def up(self) -> bool:
+        """Whether it also passes our messages on."""
+        return self._echoed and self.answers
+
+    @property
     def ready(self) -> bool:
-        """Whether the broker is connected and keeping up."""
-        if not self._accepted or self._unconfirmed > MAX_UNCONFIRMED:
-            return False
-        return not self._receipts or time.monotonic() - self._receipts[0].asked_s < STALLED_S
+        """Whether it can also take more frames."""
+        return self._unconfirmed < self._most_unconfirmed and self.up
 
     @property
     def settled(self) -> bool:
         """Whether the broker has confirmed all that was sent."""
-        return self._accepted and not self._unconfirmed and not self._on_delivery
+        return self._echoed and not self._unconfirmed and not self._on_delivery
 
     def send_frames(self, payloads: Sequence[bytes]) -> None:
+        if not self.ready:
+            self.pump()  # after a slow batch, the receipt may only be unread
         if self._client is None or not self.ready:
             self.unpublished += len(payloads)
             return
+        self._unconfirmed += len(payloads)
         if self._settings.frame_qos:
             for payload in payloads:
-                self._client.publish(self._root + "frame", payload, qos=1)
+                self.send("frame", payload, delivered=self._confirm_one)
         else:
             self._client.publish_many(self._root + "frame", payloads)
-        self._unconfirmed += len(payloads)
-        self._uncovered += len(payloads)
+            self._uncovered += len(payloads)
         self._client.loop_write()
 
     def send(
@@ -123,7 +138,7 @@ class Link:
         if wait_s and client.drained and (connection := client.socket()):
             select.select([connection], [connection] if client.want_write() else [], [], wait_s)
         now_s = time.monotonic()
-        if wait_s or now_s - self._read_s > 0.001:
+        if wait_s or now_s - self._read_s > 0.001 or self._on_delivery:
             self._read_s = now_s
             client.loop_read()
             while not client.drained and client.socket() and time.monotonic() < now_s + 0.002:
@@ -144,14 +159,19 @@ class Link:
             self._client = self._dialling.result()
             self._hang_up()
 
+    def _confirm_one(self) -> None:
+        self._unconfirmed -= 1
+
     def _watch(self, client: CellClient, now_s: float) -> None:
         waiting_since_s = self._receipts[0].asked_s if self._receipts else now_s
         if client.socket() is None:
             self._fail("the connection was closed")
         elif now_s - (waiting_since_s if self._accepted else self._dialled_s) > DEAD_S:
             self._fail("it does not answer")
+        elif not self._echoed and now_s - self._dialled_s > DEAD_S and self.answers:
+            self._fail(discarding(self._root))
         elif self._accepted and (
-            self._uncovered > MAX_UNCONFIRMED // 4
+            self._uncovered > self._most_unconfirmed // 4
             or now_s - self._asked_s > (RECEIPT_EVERY_S if self._uncovered else STALLED_S)
         ):
             _, mid = client.unsubscribe(self._root + "receipt")
@@ -196,7 +216,7 @@ class Link:
         if self._client is not None and (connection := self._client.socket()):
             connection.close()
         self.unpublished += self._unconfirmed
-        self._client, self._accepted = None, False
+        self._client, self._accepted, self._echoed = None, False, False
         self._unconfirmed = self._uncovered = 0
         self._receipts.clear()
         self._on_delivery.clear()
@@ -205,17 +225,23 @@ class Link:
         if reason.is_failure:
             self._refusal = refusal(reason)
             return
-        if self.problem:
-            log.info("connected to the broker at %s", self.address)
-        self._accepted, self.problem = True, None
+        self._accepted = True
         self.connections += 1
-        client.subscribe([(self._root + name, 1) for name in ("context", "label", "command")])
+        client.subscribe(
+            [(self._root + name, 1) for name in ("status", "context", "label", "command")]
+        )
 
     def _on_message(self, client: Any, _: Any, message: MQTTMessage) -> None:
         # amqtt also delivers retained messages of topics that others subscribed to.
         if message.topic.startswith(self._root):
             name = message.topic.removeprefix(self._root)
-            self._receive(Inbound(name, bytes(message.payload), message.retain))
+            if name != "status":
+                self._receive(Inbound(name, bytes(message.payload), message.retain))
+            elif not (message.retain or self._echoed):
+                if self.problem:
+                    log.info("connected to the broker at %s", self.address)
+                self._echoed, self.problem = True, None
+                client.unsubscribe(message.topic)
 
     def _on_publish(self, client: Any, _: Any, mid: int, *more: Any) -> None:
         if delivered := self._on_delivery.pop(mid, None):

@@ -2,14 +2,23 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
+import msgspec
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from meltwatch_models.errors import MeltwatchError
+from meltwatch_stream.messages import DECODERS, Status
 from meltwatch_stream.mqtt.address import BrokerAddress, topic
-from meltwatch_stream.mqtt.client import CONNECT_TIMEOUT_S, KEEPALIVE_S, Credentials, refusal
+from meltwatch_stream.mqtt.client import (
+    CONNECT_TIMEOUT_S,
+    KEEPALIVE_S,
+    Credentials,
+    discarding,
+    refusal,
+)
 from meltwatch_stream.settings.schema import MqttSettings
 
 ALL_CELLS = "+"
@@ -60,6 +69,26 @@ class Subscription:
                 "`meltwatch run`, which prints its broker's address"
             )
 
+    def check_passage(self) -> None:
+        """Refuse a broker that discards the cell's messages, as access lists do without a word."""
+
+        def heard_status(duration_s: float) -> list[Status]:
+            with suppress(msgspec.MsgspecError):
+                return [DECODERS["status"].decode(each.payload) for each in self.poll(duration_s)]
+            return []
+
+        if any(status.state != "offline" for status in heard_status(0.3)):
+            return  # a monitor is getting through, and must not be contradicted
+        probe = Status(t_us=time.time_ns() // 1000, state="offline", run="doctor")
+        self._client.publish(topic(self._prefix, self._cell, "status"), msgspec.json.encode(probe))
+        if not any(probe in heard_status(0.2) for _ in range(10)):
+            root = topic(self._prefix, self._cell, "")
+            raise MeltwatchError(f"the broker at {self.address}: {discarding(root)}")
+
+    def forget_cell(self) -> None:
+        """Remove the cell's retained status, so that it is no longer listed."""
+        self._client.publish(topic(self._prefix, self._cell, "status"), retain=True)
+
     def poll(self, duration_s: float) -> Iterator[Heard]:
         """Yield what arrives in the next `duration_s`."""
         deadline_s = time.monotonic() + duration_s
@@ -97,5 +126,6 @@ class Subscription:
     def _on_message(self, client: Any, _: Any, message: MQTTMessage) -> None:
         # amqtt also delivers retained messages of topics that others subscribed to.
         prefix, cell, name = ["", "", *message.topic.rsplit("/", 2)][-3:]
-        if prefix == self._prefix and self._cell in (ALL_CELLS, cell) and name in self._names:
+        ours = prefix == self._prefix and self._cell in (ALL_CELLS, cell) and name in self._names
+        if ours and message.payload:
             self._heard.append(Heard(cell, name, bytes(message.payload)))

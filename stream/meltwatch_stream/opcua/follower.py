@@ -9,7 +9,7 @@ import msgspec
 
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.clock import now_us
-from meltwatch_stream.messages import PAYLOADS, Alarm
+from meltwatch_stream.messages import DECODERS, Alarm
 from meltwatch_stream.mqtt.subscription import Subscription
 from meltwatch_stream.opcua.outlook import Outlook
 from meltwatch_stream.settings import Settings
@@ -17,7 +17,6 @@ from meltwatch_stream.store import alarms
 from meltwatch_stream.store.folder import DataFolder
 
 _POLL_S = 0.1
-_DECODERS = {name: msgspec.json.Decoder(PAYLOADS[name]) for name in ("frame", "alarm", "status")}
 
 
 class Follower:
@@ -47,7 +46,7 @@ class Follower:
             while not self._closing.is_set():
                 for heard in self._subscription.poll(_POLL_S):
                     try:
-                        message = _DECODERS[heard.name].decode(heard.payload)
+                        message = DECODERS[heard.name].decode(heard.payload)
                     except (msgspec.MsgspecError, ValueError, RecursionError):
                         continue  # what cannot be read counts as silence
                     now_s = time.monotonic()

@@ -4,10 +4,17 @@ import math
 from collections.abc import Callable
 from typing import Any, get_args
 
-from meltwatch_stream.messages import Alarm, AlarmKind, FrameMessage, Status, Verdict
-from meltwatch_stream.opcua.variables import LOSS_CAUSES, STATES, VERDICTS
+from meltwatch_stream.messages import (
+    LOSS_CAUSES,
+    SILENT_S,
+    Alarm,
+    AlarmKind,
+    FrameMessage,
+    Status,
+    Verdict,
+)
+from meltwatch_stream.opcua.variables import STATES, VERDICTS
 
-SILENT_S = 3.0
 FRESH_S = 0.5
 _WORST_FIRST: tuple[Verdict, ...] = ("defect", "unknown")
 _MAX_ALARMS = 100

@@ -2,14 +2,13 @@
 
 from typing import Literal, NamedTuple, get_args
 
-from meltwatch_stream.messages import AlarmKind, State, Verdict
+from meltwatch_stream.messages import LOSS_CAUSES, AlarmKind, State, Verdict
 
 NAMESPACE = "urn:meltwatch:cell"
 
 # 0 is never good news, since a PLC's memory starts at 0.
 STATES: tuple[State, ...] = ("offline", "starting", "idle", "monitoring", "fault")
 VERDICTS: tuple[Verdict, ...] = ("unknown", "ok", "defect", "idle")
-LOSS_CAUSES = ("overrun", "dropped", "incomplete", "unreadable")
 
 
 class Variable(NamedTuple):

@@ -1,6 +1,7 @@
 """Reading settings: flags over the environment over the settings file."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -23,10 +24,11 @@ def load_settings(config: Path | None = None, **flags: object) -> Settings:
     """The settings from `flags` that are not None, `MELTWATCH_*` variables and a TOML file."""
     values: dict[str, Any] = {}
     if config is not None:
-        from_file = validated(_read(config), f"{config}: ").model_dump(exclude_unset=True)
+        from_file = validated(read_toml(config), f"{config}: ").model_dump(exclude_unset=True)
         values = _anchored(from_file, config.parent)
         if "source" in values and values["source"].partition(":")[0] not in ("genicam", "sim"):
             values["source"] = str(config.parent / values["source"])
+    _check_variable_names()
     try:
         from_environment = EnvSettingsSource(_Environment)()
     except SettingsError as error:
@@ -56,7 +58,7 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def _read(config: Path) -> dict[str, Any]:
+def read_toml(config: Path) -> dict[str, Any]:
     try:
         if config.stat().st_size > MAX_SETTINGS_BYTES:
             raise InputError(f"{config} is over the limit of 1 MB for a settings file")
@@ -80,6 +82,18 @@ def _read(config: Path) -> dict[str, Any]:
                 f"use {name}.password_file or MELTWATCH_{name.upper()}__PASSWORD"
             )
     return values
+
+
+def _check_variable_names() -> None:
+    """Refuse a misspelt variable. Those unlike any setting may be another program's."""
+    known = [name.replace(".", "__").upper() for name in _names(Settings)]
+    for variable in os.environ:
+        name = variable.removeprefix("MELTWATCH_")
+        if name != variable and name.upper().partition("__")[0] not in known:
+            for nearest in difflib.get_close_matches(name.upper(), known, 1, 0.75):
+                raise InputError(
+                    f"environment: {variable} is not a setting; did you mean MELTWATCH_{nearest}?"
+                )
 
 
 def _anchored(value: Any, folder: Path) -> Any:

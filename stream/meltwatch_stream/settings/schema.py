@@ -256,7 +256,7 @@ class Settings(RecipeSettings):
     )
     recipe: str | None = Field(
         None,
-        description="The recipe to start with. Default: the one last selected.",
+        description="The recipe to start with, until the cell selects another.",
         examples=[DEFAULT_RECIPE],
     )
     fps: Annotated[float, Field(gt=0, le=1e6)] | Literal["max"] | None = Field(
@@ -278,6 +278,10 @@ class Settings(RecipeSettings):
     @property
     def folder(self) -> Path:
         return self.data_dir or Path("meltwatch-data", self.cell)
+
+    @property
+    def is_camera(self) -> bool:
+        return self.source.partition(":")[0] == "genicam"
 
     def all_recipes(self) -> dict[str, RecipeSettings]:
         """Every recipe, with the cell's own camera and pool settings filled in."""

@@ -34,7 +34,7 @@ def camera_settings(settings: Settings, camera: CameraSettings) -> CameraSetting
 
 def open_source(settings: Settings, camera: CameraSettings) -> Source:
     fps = None if settings.fps == "max" else settings.fps
-    if settings.source.partition(":")[0] == "genicam":
+    if settings.is_camera:
         if settings.fps is not None or settings.loop > 1:
             raise InputError("--fps and --loop are for replays; a camera's rate is camera.fps")
         from meltwatch_stream.camera import CameraSource  # harvesters is slow to import

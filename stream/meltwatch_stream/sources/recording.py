@@ -22,6 +22,8 @@ def is_recording(path: Path) -> bool:
 class RecordedReel(Reel):
     """Its context is replayed too, since that decides which frames are judged."""
 
+    is_cropped = True
+
     def __init__(self, path: Path) -> None:
         self._db = db = DataFolder(path if path.exists() else path.parent).connect()
         newest = db.execute("SELECT run FROM frames ORDER BY id DESC LIMIT 1").fetchone()

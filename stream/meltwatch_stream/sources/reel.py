@@ -15,6 +15,8 @@ class Reel:
     fps: float | None = None
     """The rate at which the frames were taken, where that is known."""
     full_scale: float | None = None
+    is_cropped = False
+    """Whether the camera's region has been applied already."""
 
     def frame(self, index: int) -> Frame:
         """Decode one frame; `InputError` if it is unreadable."""

@@ -72,7 +72,8 @@ class Replay:
 
     def reconfigure(self, settings: CameraSettings) -> None:
         """Of a camera's settings, only the region can apply to frames already taken."""
-        if (region := settings.region) is not None:
+        region = None if self.reel.is_cropped else settings.region
+        if region is not None:
             size = Size(*self.reel.frame(0).shape)
             if region.x + region.width > size.width or region.y + region.height > size.height:
                 raise InputError(f"camera.region reaches outside the frames, which are {size}")

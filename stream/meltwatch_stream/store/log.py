@@ -17,6 +17,9 @@ class Actor(NamedTuple):
         return cls(who or getpass.getuser(), "command line")
 
 
+MONITOR = Actor("monitor", "monitor")
+
+
 class Entry(NamedTuple):
     n: int
     t_us: int

@@ -131,6 +131,19 @@ def promote_upcoming(db: Db) -> None:
             promote(db, log.Actor("end of job", "monitor"), current.upcoming, False, name)
 
 
+def withdraw(db: Db, recipe: str, why: str) -> None:
+    """Give up a waiting model that turned out not to fit the frames."""
+    name, current = choice(db, recipe)
+    store(db, name, replace(current, upcoming=None))
+    log.append(
+        db,
+        log.MONITOR,
+        "withdraw",
+        current.upcoming,
+        f"model {current.upcoming} is withdrawn: {why}",
+    )
+
+
 def roll_back(db: Db, actor: log.Actor, recipe: str | None = None) -> str:
     """Withdraw a model that waits to take over, or else return to the previous one."""
     name, current = choice(db, recipe)

@@ -11,6 +11,12 @@ def begin(db: Db, run: str, source: str, t_us: int) -> None:
     db.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", (run, source, t_us, t_us))
 
 
+def had_camera(db: Db) -> bool:
+    query = """SELECT 1 FROM runs WHERE (source = 'genicam' OR source GLOB 'genicam:*')
+               AND EXISTS (SELECT 1 FROM verdicts WHERE run = runs.id)"""
+    return db.execute(query).fetchone() is not None
+
+
 def mark_alive(db: Db, run: str, t_us: int) -> None:
     db.execute("UPDATE runs SET alive_us = ? WHERE id = ?", (t_us, run))
 

@@ -17,7 +17,12 @@ CREATE TRIGGER log_keeps BEFORE DELETE ON log BEGIN SELECT RAISE(ABORT, 'the log
 CREATE TRIGGER log_stays BEFORE UPDATE ON log BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
 
 -- Requests over MQTT that were carried out, so that a repeat gets the same reply and has no effect.
-CREATE TABLE requests (id TEXT PRIMARY KEY, message TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE requests (
+    id TEXT PRIMARY KEY,
+    t_us INTEGER NOT NULL,
+    request BLOB NOT NULL,
+    answer TEXT NOT NULL
+);
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,

@@ -21,6 +21,8 @@ class Scribe:
         self.dropped = 0
         self._folder = folder
         self._waiting: deque[Callable[[Db], object]] = deque()
+        self._submitted = self._written = 0
+        self._progress = threading.Condition()
         self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="meltwatch-scribe", daemon=True)
         self._thread.start()
@@ -30,13 +32,14 @@ class Scribe:
             self.dropped += 1
             return
         self._waiting.append(write)
+        self._submitted += 1
         self._wake.set()
 
     def catch_up(self, timeout_s: float = 2) -> None:
-        """Wait until what was submitted so far is written. A later transaction then sees it."""
-        written = threading.Event()
-        self.submit(lambda db: written.set())
-        written.wait(timeout_s)
+        """Wait until what was submitted so far is committed."""
+        with self._progress:
+            wanted = self._submitted
+            self._progress.wait_for(lambda: self._written >= wanted, timeout_s)
 
     def close(self) -> None:
         self._closing.set()
@@ -64,5 +67,8 @@ class Scribe:
                 self.problem = None
                 for _ in writes:
                     self._waiting.popleft()
+                with self._progress:
+                    self._written += len(writes)
+                    self._progress.notify_all()
             if self._waiting or self._closing.is_set():
                 self._wake.set()

@@ -101,3 +101,15 @@ def test_a_width_outside_its_band_alarms_only_after_the_hold(revisions):
 
 def test_lasting_novelty_has_its_own_alarm(revisions):
     assert [each.kind for each in revisions(np.zeros(400), 200, novelty=1e6)] == ["novelty"] * 2
+
+
+@pytest.mark.parametrize("of_ten", [4, 6])
+def test_a_lasting_defect_that_flags_only_some_frames_is_one_alarm(revisions, of_ten):
+    flags = (np.arange(6000) % 10 < of_ten) & (np.arange(6000) < 3000)
+    raised, cleared = revisions(flags, 500)
+    assert raised.last_seq < 1000
+    assert 2990 <= cleared.last_seq < 3000
+
+
+def test_consecutive_defects_of_a_very_slow_camera_are_one_alarm(revisions):
+    assert [each.last_seq for each in revisions([0, 1, 1, 1, 1, 0, 0, 0], 0.5)] == [1, 4]

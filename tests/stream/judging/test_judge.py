@@ -111,7 +111,7 @@ def test_either_the_picture_or_the_context_gets_a_frame_judged(model, good):
     [
         (lambda good: np.repeat(good[:1], 150, axis=0), "picture", "repeats"),
         (lambda good: good * 0 + 4095, "picture", "saturated"),
-        (lambda good: good * np.float32("nan"), "picture", "saturated"),
+        (lambda good: good * np.float32("nan"), "picture", "not numbers"),
         (lambda good: good >> 4, "model", "peaks at"),
         (lambda good: good << 4, "model", "peaks at"),
         (lambda good: good[:, :48], "model", "64×48"),
@@ -122,6 +122,18 @@ def test_a_picture_that_cannot_be_judged_is_never_ok_or_idle(model, good, spoil,
     assert {message.verdict for message in messages[110:]} == {"unknown"}
     assert problem[0] == kind
     assert cause in problem[1]
+
+
+def test_a_pool_that_turns_dim_for_good_is_a_fault_but_a_fading_glow_is_idle(model, good):
+    dim = np.concatenate([good[:5], good[5:] >> 4])
+    messages, problem = judged(dim, model, fps=10)
+    assert (messages[10].verdict, messages[-1].verdict) == ("idle", "unknown")
+    assert "dimmer" in problem[1]
+    assert set(verdicts_of(dim, model, Context(stale=False, laser_on=False), fps=10)[5:]) == {
+        "idle"
+    }
+    fading = good * np.r_[[1] * 5, 0.3 * np.exp(-np.arange(145) / 80)][:, None, None]
+    assert set(verdicts_of(fading.astype(np.uint16), model, fps=10)[5:]) == {"idle"}
 
 
 @given(
