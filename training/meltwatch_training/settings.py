@@ -32,7 +32,9 @@ class Flags(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             problem = first["msg"].removeprefix("Value error, ")
-            where = "".join(f"{_flag(str(name))} is {first['input']}: " for name in first["loc"])
+            where = "".join(
+                f"{_flag(str(name))} is {first['input']}: " for name in first["loc"][:1]
+            )
             raise InputError(where + problem) from error
 
 
@@ -93,10 +95,11 @@ class TrainSettings(Flags):
     def _known_model(cls, name: str) -> str:
         return _one_of(name, ("auto", *LEARNERS))
 
-    @field_validator("augment")
+    @field_validator("augment", mode="before")
     @classmethod
-    def _known_augmentations(cls, names: str | None) -> str | None:
-        given = set((names or "").lower().replace(",", " ").split())
+    def _known_augmentations(cls, names: object) -> str | None:
+        text = " ".join(map(str, names)) if isinstance(names, list | tuple) else str(names or "")
+        given = set(text.lower().replace(",", " ").split())
         for name in given.difference(AUGMENTATIONS):
             nearest = get_close_matches(name, AUGMENTATIONS, 1, 0)[0]
             raise ValueError(f"{name} is not an augmentation; did you mean {nearest}?")
