@@ -1,5 +1,6 @@
 """The demo: a simulated cell, monitored end to end, with nothing else installed."""
 
+import json
 import tempfile
 import time
 from collections.abc import Callable
@@ -31,20 +32,25 @@ _TOUR_S = 1.0
 
 
 def run_demo(
-    duration_s: float | None = None, patience_s: float = 20, real_time: bool = True
+    duration_s: float | None = None,
+    patience_s: float = 20,
+    sim: SimSettings = SIM,
+    paced: bool = True,
 ) -> None:
     """Train, monitor the simulated cell and walk through the loop, until Ctrl-C or `duration_s`.
 
-    At each step the user has `patience_s` to act in the console before the demo does.
+    At each step the user has `patience_s` to act in the console before the demo does. Unless
+    `paced`, the build runs as fast as the machine allows.
     """
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="meltwatch-demo-")))
+        scratch = tempfile.TemporaryDirectory(prefix="meltwatch-demo-", ignore_cleanup_errors=True)
+        folder = Path(stack.enter_context(scratch))
         broker = stack.enter_context(embedded_broker())
         out.print(f"Embedded broker: {broker}")
         with progress() as report:
-            _train(folder, report)
-        cell, port, notice = SimulatedCell(SIM), free_port(CONSOLE_PORT), _Notice(folder / "notice")
-        config = _write_settings(folder, broker, cell, real_time)
+            _train(folder, sim, report)
+        cell, port, notice = SimulatedCell(sim), free_port(CONSOLE_PORT), _Notice(folder / "notice")
+        config = _write_settings(folder, broker, cell, paced)
         data = DataFolder(folder / "data", create=True)
         subscription = stack.enter_context(Subscription(broker, MqttSettings(), CELL))
         subscription.wait()
@@ -96,9 +102,11 @@ class _Notice:
         self.path.write_text(f"{self._step}\n{progress}", "utf-8")
 
 
-def _train(folder: Path, report: Callable[[str, int, int], None]) -> None:
+def _train(folder: Path, sim: SimSettings, report: Callable[[str, int, int], None]) -> None:
     report("Simulating labelled frames", 0, 0)
-    write_dataset(folder / "frames", SimSettings(seed=_TRAINING_SEED))
+    write_dataset(
+        folder / "frames", SimSettings(seed=_TRAINING_SEED, width=sim.width, height=sim.height)
+    )
     everything = load_dataset(folder / "frames")
     known = [each for each in everything.examples if each.label != UNKNOWN_KIND]
     settings = TrainSettings(model="polar-forest", rotation_deg=15, false_alarm_rate=0.002)
@@ -108,14 +116,21 @@ def _train(folder: Path, report: Callable[[str, int, int], None]) -> None:
     out.print(f"Trained model {trained.model.id} on simulated frames, balanced with CADA.")
 
 
-def _write_settings(folder: Path, broker: str, cell: SimulatedCell, real_time: bool) -> Path:
+def _write_settings(folder: Path, broker: str, cell: SimulatedCell, paced: bool) -> Path:
+    settings = {
+        "cell": CELL,
+        "source": "sim",
+        "fps": cell.settings.fps if paced else "max",
+        "model": "model.onnx",
+        "broker": broker,
+        "data_dir": "data",
+        "pool.mm_per_px": cell.mm_per_px,
+        "metrics.port": 0,
+        "alarms.drift_window_s": 90,
+        "recording.quota_gb": 0.5,
+        "recording.sample_s": 0.05,
+        **{f"sim.{name}": value for name, value in cell.settings.model_dump().items()},
+    }
     config = folder / "cell.toml"
-    lines = [
-        f'cell = "{CELL}"\nsource = "sim"\nmodel = "model.onnx"\nbroker = "{broker}"',
-        f'data_dir = "data"\npool.mm_per_px = {cell.mm_per_px}\nmetrics.port = 0',
-        "recording.quota_gb = 0.5\nrecording.sample_s = 0.05\nalarms.drift_window_s = 90",
-        *(f"sim.{name} = {value}" for name, value in SIM.model_dump(mode="json").items()),
-        "" if real_time else 'fps = "max"',
-    ]
-    config.write_text("\n".join(lines), "utf-8")
+    config.write_text("".join(f"{n} = {json.dumps(v)}\n" for n, v in settings.items()), "utf-8")
     return config

@@ -1,5 +1,6 @@
 """Putting the console together, and serving it."""
 
+import mimetypes
 import socket
 from collections.abc import Callable
 from contextlib import closing
@@ -76,6 +77,9 @@ def _listen(console: ConsoleSettings) -> socket.socket:
 
 
 def _app(site: Site) -> Guard:
+    # Windows may have other types on record, and browsers then refuse the files.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     app = FastAPI(openapi_url=None)
     app.state.site = site
     for page in (live, setup, review, models, jobs, login):

@@ -77,7 +77,7 @@ class Build:
         self, view: places.View | None = None, layer: int | None = None
     ) -> charts.MapChart | None:
         spots = places.defect_map(self.db, self.name, view, layer)
-        return spots and charts.map_chart(spots, self.alarms)
+        return charts.map_chart(spots, self.alarms) if spots else None
 
     def width_chart(self) -> charts.WidthChart | None:
         return charts.width_chart(self.layers)

@@ -72,7 +72,7 @@ def map_chart(spots: Map, alarms: Sequence[tuple[int, Alarm]]) -> MapChart:
         x, y, w, h = spot.column * wide, height - (spot.row + 1) * high, wide - gap, high - gap
         for level in _levels(spot):
             paths[level].append(f"M{x:.1f} {y:.1f}h{w:.1f}v{h:.1f}h-{w:.1f}z")
-    marked = {spot: number for number, alarm in reversed(alarms) if (spot := spots.spot_of(alarm))}
+    marked = {at: number for number, alarm in reversed(alarms) if (at := spots.spot_of(alarm))}
     markers = [
         Marker((column + 0.5) * wide, height - (row + 0.5) * high, number)
         for (column, row), number in marked.items()

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from meltwatch_models.info import Capture, NodeValue
 from meltwatch_stream.labelling import KEEP_FRAMES
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.store import log, verdicts
@@ -53,6 +54,12 @@ def settings_of(db: Db, run: str, number: int) -> dict[str, Any]:
         "SELECT settings FROM run_settings WHERE run = ? AND number = ?", (run, number)
     ).fetchone()
     return json.loads(row[0]) if row else {}
+
+
+def camera_nodes(db: Db) -> dict[str, NodeValue]:
+    """The camera's own settings, as it last reported them; none for a replay."""
+    row = db.execute("SELECT capture FROM run_settings ORDER BY rowid DESC LIMIT 1").fetchone()
+    return Capture.model_validate_json(row[0]).camera if row and row[0] else {}
 
 
 def settings_in(db: Db, job: str) -> list[Used]:

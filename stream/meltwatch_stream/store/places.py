@@ -129,10 +129,8 @@ def defect_map(db: Db, job: str, view: View | None = None, layer: int | None = N
         spans["into_s"] = 0, max(row[3] - row[2] for row in layers) / 1e6
     if not all(name in spans for name in names):
         return None
-    across, up = (
-        _axis(names[0], *spans[names[0]], MAX_COLUMNS),
-        _axis(names[1], *spans[names[1]], MAX_ROWS),
-    )
+    across = _axis(names[0], spans[names[0]], MAX_COLUMNS)
+    up = _axis(names[1], spans[names[1]], MAX_ROWS)
     column, row = (f"CAST(({a.name} - {a.low}) / {a.step} AS INTEGER)" for a in (across, up))
     counted = db.execute(
         f"""{_PLACED} SELECT {column} + {row} * {across.bins} AS spot, sum(defect),
@@ -192,7 +190,7 @@ def _scope(db: Db, job: str, layer: int | None) -> dict[str, Any]:
     return {"job": job, "layer": layer, "no_layer": (lowest or 0) - 1}
 
 
-def _axis(name: str, low: float, high: float, most: int) -> Axis:
-    start = math.floor(low)
+def _axis(name: str, span: tuple[float, float], most: int) -> Axis:
+    start, high = math.floor(span[0]), span[1]
     step = max(_FINEST[name], math.ceil((math.floor(high) + 1 - start) / most))
     return Axis(name, start, step, int((high - start) // step) + 1)

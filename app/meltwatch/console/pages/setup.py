@@ -9,7 +9,7 @@ from meltwatch.console.threshold import threshold_effect
 from meltwatch.console.visit import Done, Name, Visit, done
 from meltwatch_models.errors import InputError
 from meltwatch_stream.camera.settings import Region
-from meltwatch_stream.store import job_totals, recipes
+from meltwatch_stream.store import history, job_totals, recipes
 
 router = APIRouter()
 Pixels = Annotated[int, Body(ge=0, le=100_000)]
@@ -21,8 +21,13 @@ def setup(visit: Visit) -> HTMLResponse:
     with visit.folder.reading() as db:
         recipe, choice = recipes.choice(db)
         values = {"recipes": list(recipes.choices(db)), "jobs": job_totals.list_jobs(db, 30)}
+        nodes = history.camera_nodes(db)
+    # A camera may have been left with an offset of its own, which the picture then starts at.
+    origin = choice.region or {"x": nodes.get("OffsetX", 0), "y": nodes.get("OffsetY", 0)}
     model = visit.site.model(choice.model) if choice.model else None
-    return visit.page("setup.html", 200, recipe=recipe, choice=choice, model=model, **values)
+    return visit.page(
+        "setup.html", 200, recipe=recipe, choice=choice, model=model, origin=origin, **values
+    )
 
 
 @router.get("/api/threshold-effect")
@@ -68,8 +73,8 @@ def set_region(
     return done(f"the region is {width}×{height} at {x}, {y}")
 
 
-@router.post("/api/whole-sensor")
-def whole_sensor(
+@router.post("/api/unset-region")
+def unset_region(
     visit: Visit, recipe: Annotated[Name, Body()], drop_model: Annotated[bool, Body()] = False
 ) -> Done:
     visit.control.set_region(None, drop_model, recipe)

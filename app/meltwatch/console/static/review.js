@@ -5,9 +5,10 @@ import { Viewer } from "./viewer.js";
 
 const viewer = new Viewer();
 const rows = $$("#items button");
-const isQueue = $("#items").dataset.show === "queue";
+const { show, folder } = $("#items").dataset;
+const isQueue = show === "queue";
 // Kept for the tab's life, so that the last label of a page of the queue can be undone too.
-const given = JSON.parse(sessionStorage.getItem("labels") ?? "[]");
+const given = JSON.parse(sessionStorage.getItem(folder) ?? "[]");
 let current = 0;
 let turn = Promise.resolve();
 
@@ -28,7 +29,7 @@ function tag(row, label) {
   Object.assign(row.querySelector(".tag"), { textContent: label, hidden: !label });
 }
 
-const remember = () => sessionStorage.setItem("labels", JSON.stringify(given.slice(-100)));
+const remember = () => sessionStorage.setItem(folder, JSON.stringify(given.slice(-100)));
 
 async function label(name) {
   const answer = await act("label", { ...viewer.selection, label: name });
@@ -46,22 +47,18 @@ async function label(name) {
   await (isQueue ? open(current + 1) : viewer.reload());
 }
 
-function undo() {
-  if (given.length) return act("undo-label", { number: given.at(-1).number });
-  toast("There is nothing of this tab's to undo.");
-}
-
 const rowOf = (item) => rows.findIndex((row) => row.dataset.item === item);
 
-// The list of labels has Undo buttons of its own, so this follows the action, not the key.
-document.addEventListener("acted", ({ detail: { name, values } }) => {
-  if (name !== "undo-label") return;
-  const place = given.findIndex(({ number }) => number === values.number);
+/** Undo a label set, and go back to its item before any later key is obeyed. */
+async function undo(number = given.at(-1)?.number) {
+  if (number === undefined) return toast("There is nothing of this tab's to undo.");
+  if (!(await act("undo-label", { number }))) return;
+  const place = given.findIndex((each) => each.number === number);
   const index = place < 0 ? -1 : rowOf(given.splice(place, 1)[0].item);
   remember();
   if (index >= 0) tag(rows[index], "");
-  inTurn(() => (index >= 0 && index !== current ? open(index) : viewer.reload()));
-});
+  await (index >= 0 && index !== current ? open(index) : viewer.reload());
+}
 
 const keys = {
   ArrowLeft: (far) => viewer.go(viewer.index - (far ? 10 : 1)),
@@ -76,7 +73,7 @@ const keys = {
     viewer.toggleHeat();
     $("[data-key=h]").ariaPressed = viewer.heat;
   },
-  u: undo,
+  u: () => undo(),
 };
 for (const { dataset } of $$("[data-label][data-key]")) keys[dataset.key] = () => label(dataset.label);
 
@@ -90,11 +87,16 @@ document.addEventListener("keydown", (event) => {
   if (!event.repeat || key === "ArrowLeft" || key === "ArrowRight") inTurn(() => keys[key](event.shiftKey));
 });
 
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("button");
-  if (button?.dataset.item) inTurn(() => open(rows.indexOf(button)));
-  else if (button?.dataset.label) inTurn(() => label(button.dataset.label));
-  else if (button?.dataset.key) inTurn(() => keys[button.dataset.key]());
+$("main").addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  const { item, label: name, key, action, values } = button?.dataset ?? {};
+  if (item) inTurn(() => open(rows.indexOf(button)));
+  else if (name) inTurn(() => label(name));
+  else if (key) inTurn(() => keys[key]());
+  else if (action === "undo-label") {
+    event.stopPropagation();
+    inTurn(() => undo(JSON.parse(values).number));
+  }
 });
 
 $("#other").addEventListener("submit", (event) => {

@@ -1,0 +1,199 @@
+import csv
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meltwatch.report.build import Build
+from meltwatch.report.document import file_stem, write_report
+from meltwatch.report.wording import duration, percent
+from meltwatch_models.errors import InputError
+from meltwatch_stream.control import Control
+from meltwatch_stream.messages import Context
+from meltwatch_stream.store import jobs, places, runs
+from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.log import Actor
+from tests.rig.builds import MODEL, at, frame_at, log_frames, write_build
+from tests.rig.commands import meltwatch
+
+
+@pytest.fixture
+def folder(tmp_path):
+    made = DataFolder(tmp_path / "data", create=True)
+    write_build(made, "wall")
+    return made
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def columns(path, *names):
+    return [tuple(row[name] for name in names) for row in rows(path)]
+
+
+def words(path):
+    return " ".join(re.sub(r"(?s)<style.*?</style>|<[^>]*>", " ", path.read_text("utf-8")).split())
+
+
+def test_the_report_tells_all_that_happened(folder, tmp_path):
+    ada = Control(folder, Actor("Ada", "console"))
+    ada.acknowledge("drip")
+    ada.label_alarm("drip", "Dripping")
+    done = meltwatch("report", "wall", "--data-dir", folder.path, "--json", cwd=tmp_path)
+    written = json.loads(done.stdout)
+    page = tmp_path / written["report"]
+    layers, alarms, gaps, settings, changes = (tmp_path / each for each in written["tables"])
+
+    assert columns(layers, "layer", "ok", "defect", "idle", "unknown", "lost", "width_mean") == [
+        ("1", "200", "0", "0", "0", "0", "2.0"),
+        ("2", "180", "20", "0", "0", "0", "2.5"),
+        ("3", "185", "0", "10", "10", "5", "3.0"),
+    ]
+    assert columns(alarms, "id", "layer", "x_mm", "label", "acknowledged_by") == [
+        ("drip", "2", "5.0", "dripping", "Ada"),
+        ("dark", "3", "19.9", "", ""),
+    ]
+    assert columns(gaps, "cause", "lost", "from_layer", "from_x_mm", "to_layer", "to_x_mm") == [
+        ("monitor down", "", "2", "19.0", "3", "0.0"),
+        ("camera down", "", "3", "19.0", "", ""),
+        ("frames not judged", "5", "3", "10.0", "3", "15.0"),
+    ]
+    assert columns(settings, "run", "model", "threshold") == [
+        ("run-a", MODEL, "0.5"),
+        ("run-b", MODEL, "0.4"),
+    ]
+    assert columns(changes, "who", "action") == [
+        ("context", "start job"), ("context", "end job"), ("Ada", "acknowledge"), ("Ada", "label"),
+    ]  # fmt: skip
+
+    text, html = words(page), page.read_text("utf-8")
+    for fact in (
+        "Unmonitored 39.0 s of 1 min 40 s open",
+        "Laser-on frames judged 97.5% 5 lost, 10 without verdict",
+        "Dripping: layer 2, track 1, x 5.0, y 0.0 mm",
+        "Acknowledged by Ada",
+        "Not acknowledged",
+        "2.50 ± 0.00 mm",
+        f"run-b / 0 default {MODEL} 0.4",
+    ):
+        assert fact in text
+    assert re.findall(r'(?:src|href)="(.{10})', html) == ["data:image"] * 3
+    assert "<script" not in html
+
+
+def test_a_job_that_nobody_watched_is_not_reported_as_good(folder, tmp_path):
+    with folder.writing() as db:
+        jobs.switch(db, Actor("Ada", "console"), "blind", at(200))
+        jobs.switch(db, Actor("Ada", "console"), None, at(260))
+    text = words(write_report(folder, "blind", tmp_path)[0])
+    assert "Unmonitored 1 min 0 s of 1 min 0 s open" in text
+    assert "nothing is known about its quality" in text
+    assert "wall" not in text
+
+
+def test_names_stay_text_in_the_page_and_in_a_spreadsheet(tmp_path):
+    job, folder = '=1+1,"<b>Größe</b>"/../x', DataFolder(tmp_path / "data", create=True)
+    write_build(folder, job)
+    control = Control(folder, Actor("@ada", "console"))
+    control.label_alarm("drip", "-<i>pore</i>")
+    control.acknowledge("all")
+    page, *tables = write_report(folder, job, tmp_path)
+    assert page.parent == tmp_path
+    html = page.read_text("utf-8")
+    assert "&lt;b&gt;Größe" in html
+    assert "<b>Größe" not in html
+    assert "<i>" not in html
+    assert columns(tables[1], "job", "label", "acknowledged_by")[0] == (
+        f"'{job}", "'-<i>pore</i>", "'@ada",
+    )  # fmt: skip
+    cells = [cell for table in tables for row in rows(table) for cell in row.values()]
+    assert not [cell for cell in cells if cell.startswith(tuple("=+-@"))]
+
+
+def test_bad_input_says_why_and_writes_nothing(folder, tmp_path):
+    done = meltwatch("report", "wal", "--data-dir", folder.path, cwd=tmp_path, status=2)
+    assert "did you mean 'wall'" in done.stderr
+    with pytest.raises(InputError, match=r"ends in \.html"):
+        write_report(folder, "wall", tmp_path / "report.pdf")
+    (tmp_path / "wall-report-gaps.csv").mkdir()
+    with pytest.raises(InputError, match="is a folder"):
+        write_report(folder, "wall", tmp_path)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["data", "wall-report-gaps.csv"]
+
+
+def test_the_map_puts_flags_losses_and_alarms_where_they_were(folder):
+    with folder.reading() as db:
+        build = Build(db, "wall")
+        found = build.map_chart().map
+        assert (found.view, found.across.bins, found.up.bins) == ("x", 20, 3)
+        assert [spot[:3] for spot in found.spots if spot.flagged] == [(5, 1, 10), (6, 1, 10)]
+        assert [(s.column, s.unjudged) for s in found.spots if s.unjudged] == [(10, 5), (15, 10)]
+        assert found.spot_of(build.alarms[0][1]) == (5, 1)
+        assert not any(spot.flagged for spot in build.map_chart("top", layer=1).map.spots)
+        (passed,) = places.passes(db, "wall", "x", None, places.Area((5, 7), (2, 3)))
+    assert (passed.run, passed.first_seq, passed.last_seq, passed.flagged) == (
+        "run-a",
+        250,
+        269,
+        20,
+    )
+
+
+_MM = st.none() | st.floats(-2000, 2000, width=32)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.none() | st.integers(-3, 500), _MM, _MM, st.sampled_from(["ok", "defect", "idle"])
+        ),
+        min_size=1,
+        max_size=12,
+    ),
+    st.sampled_from([None, "x", "y", "top", "time"]),
+)
+def test_every_flag_is_on_the_map_or_counted_and_its_spot_opens_it(tmp_path_factory, path, view):
+    folder = DataFolder(tmp_path_factory.getbasetemp() / "maps", create=True)
+    messages = [
+        frame_at("run", seq, seq * 1.7, Context(False, "job", layer, None, x, y), verdict)
+        for seq, (layer, x, y, verdict) in enumerate(path)
+    ]
+    with folder.writing() as db:
+        jobs.switch(db, Actor("Ada", "console"), "job", at(0))
+        runs.begin(db, "run", "sim", at(0))
+        log_frames(db, messages)
+        build = Build(db, "job")
+        if chart := build.map_chart(view):
+            found = chart.map
+            assert sum(spot.flagged for spot in found.spots) + found.unplaced == build.job.defect
+            assert found.unplaced == 0 or found.view != "time"
+            for spot in found.spots:
+                assert 0 <= spot.column < found.across.bins <= places.MAX_COLUMNS
+                assert 0 <= spot.row < found.up.bins <= places.MAX_ROWS
+                spans = (
+                    (axis.low + number * axis.step, axis.low + (number + 1) * axis.step)
+                    for axis, number in ((found.across, spot.column), (found.up, spot.row))
+                )
+                passes = places.passes(db, "job", found.view, None, places.Area(*spans))
+                assert passes
+                assert sum(each.flagged for each in passes) == spot.flagged
+        else:
+            assert not build.lit or view not in (None, "time")
+        db.rollback()
+
+
+@given(st.text(min_size=1, max_size=200))
+def test_any_job_gives_a_plain_file_name(job):
+    assert re.fullmatch(r"\w[\w-]*", file_stem(job))
+    assert len(file_stem(job).encode()) < 215
+
+
+def test_figures_are_not_rounded_to_perfection():
+    shares = 0, 1e-7, 0.005, 0.975, 1 - 1e-7, 1
+    assert list(map(percent, shares)) == ["0%", "< 0.01%", "0.50%", "97.5%", "> 99.99%", "100%"]
+    spans_us = 5e3, 59.99e6, 3.7e9
+    assert list(map(duration, spans_us)) == ["5 ms", "1 min 0 s", "1 h 1 min"]
