@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--task", choices=BUDGETS, action="append")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--arm", choices=ARMS, action="append")
     arguments = parser.parse_args()
     arguments.out.touch()

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from meltwatch_stream.control import Control
     from meltwatch_stream.store.folder import DataFolder
 
 ConfigFlag = Annotated[
@@ -62,10 +61,3 @@ def open_folder(
     from meltwatch_stream.store.folder import DataFolder
 
     return DataFolder(load_settings(config, cell=cell, data_dir=data_dir).folder, create)
-
-
-def control(folder: "DataFolder", by: str | None) -> "Control":
-    from meltwatch_stream.control import Control
-    from meltwatch_stream.store.log import Actor
-
-    return Control(folder, Actor.local(by))

@@ -1,41 +1,36 @@
 """`meltwatch alarms`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meltwatch.options import (
-    ByFlag,
-    CellFlag,
-    ConfigFlag,
-    DataDirFlag,
-    JobFlag,
-    LimitFlag,
-    control,
-    open_folder,
-)
+from meltwatch.folder_flags import with_folder
+from meltwatch.options import JobFlag, LimitFlag
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
 from meltwatch.terminal import JsonFlag
+
+if TYPE_CHECKING:
+    from meltwatch_stream.control import Control
+    from meltwatch_stream.store.folder import DataFolder
 
 app = typer.Typer(help="List and acknowledge alarms.", no_args_is_help=True)
 
 
 @app.command("list")
+@with_folder
 def list_alarms(
+    folder: "DataFolder",
     unacknowledged: Annotated[
         bool, typer.Option("--unacknowledged", help="Only those that nobody has acknowledged.")
     ] = False,
     job: JobFlag = None,
     limit: LimitFlag = 20,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List the newest alarms."""
     from meltwatch_stream.store import job_totals
 
-    with open_folder(config, cell, data_dir).reading() as db:
+    with folder.reading() as db:
         found = job_totals.list_alarms(db, limit, job, unacknowledged)
     if as_json:
         print_structs(found)
@@ -57,13 +52,11 @@ def list_alarms(
 
 
 @app.command()
+@with_folder
 def acknowledge(
+    control: "Control",
     alarm: Annotated[str, typer.Argument(metavar="ID|all")],
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Acknowledge one alarm, or all."""
-    print_outcome(control(open_folder(config, cell, data_dir), by).acknowledge(alarm), as_json)
+    print_outcome(control.acknowledge(alarm), as_json)

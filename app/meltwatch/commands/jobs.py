@@ -5,20 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meltwatch.options import (
-    ByFlag,
-    CellFlag,
-    ConfigFlag,
-    DataDirFlag,
-    LimitFlag,
-    control,
-    open_folder,
-)
+from meltwatch.folder_flags import with_folder
+from meltwatch.options import ByFlag, CellFlag, ConfigFlag, DataDirFlag, LimitFlag
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
 from meltwatch.terminal import JsonFlag, out, progress
 
 if TYPE_CHECKING:
+    from meltwatch_stream.control import Control
+    from meltwatch_stream.store.folder import DataFolder
     from meltwatch_stream.store.job_totals import Job
+    from meltwatch_stream.store.log import Actor
 
 app = typer.Typer(help="List, start, end, archive and restore jobs.", no_args_is_help=True)
 JobName = Annotated[str, typer.Argument(metavar="JOB")]
@@ -26,17 +22,12 @@ _COUNTS = ("ok", "defect", "idle", "unknown", "lost")
 
 
 @app.command("list")
-def list_jobs(
-    limit: LimitFlag = 20,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_folder
+def list_jobs(folder: "DataFolder", limit: LimitFlag = 20, as_json: JsonFlag = False) -> None:
     """List the newest jobs with their totals."""
     from meltwatch_stream.store import job_totals
 
-    with open_folder(config, cell, data_dir).reading() as db:
+    with folder.reading() as db:
         found = job_totals.list_jobs(db, limit)
     if as_json:
         print_structs(found)
@@ -45,17 +36,12 @@ def list_jobs(
 
 
 @app.command()
-def show(
-    job: JobName,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_folder
+def show(folder: "DataFolder", job: JobName, as_json: JsonFlag = False) -> None:
     """Show a job's totals, layer by layer."""
     from meltwatch_stream.store import job_totals
 
-    with open_folder(config, cell, data_dir).reading() as db:
+    with folder.reading() as db:
         totals, layers = job_totals.job(db, job), job_totals.layers(db, job)
     if as_json:
         print_structs({"job": totals, "layers": layers})
@@ -77,51 +63,37 @@ def show(
 
 
 @app.command()
-def start(
-    job: JobName,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_folder
+def start(control: "Control", job: JobName, as_json: JsonFlag = False) -> None:
     """Start a job, and end the open one."""
-    print_outcome(control(open_folder(config, cell, data_dir), by).start_job(job), as_json)
+    print_outcome(control.start_job(job), as_json)
 
 
 @app.command()
-def end(
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_folder
+def end(control: "Control", as_json: JsonFlag = False) -> None:
     """End the open job. An approved model then takes over."""
-    print_outcome(control(open_folder(config, cell, data_dir), by).end_job(), as_json)
+    print_outcome(control.end_job(), as_json)
 
 
 @app.command()
+@with_folder
 def archive(
+    folder: "DataFolder",
+    actor: "Actor",
     job: JobName,
     to: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder.")],
     remove: Annotated[
         bool,
         typer.Option("--remove", help="Then free the job's verdicts and unlabelled pixels here."),
     ] = False,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Copy all about a job into a folder of its own, with checksums."""
     from meltwatch_stream.store.archive import archive_job
-    from meltwatch_stream.store.log import Actor
 
-    folder = open_folder(config, cell, data_dir)
     with progress() as report:
-        done = archive_job(folder, job, to, remove, report, Actor.local(by))
+        done = archive_job(folder, job, to, remove, report, actor)
     print_outcome(done, as_json)
 
 

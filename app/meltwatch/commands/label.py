@@ -2,25 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from meltwatch.commands.evaluate import print_warnings
-from meltwatch.options import (
-    ByFlag,
-    CellFlag,
-    ConfigFlag,
-    DataDirFlag,
-    JobFlag,
-    LimitFlag,
-    RecipeFlag,
-    control,
-    open_folder,
-)
+from meltwatch.folder_flags import with_folder
+from meltwatch.options import JobFlag, LimitFlag, RecipeFlag
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
 from meltwatch.terminal import JsonFlag, out, progress
 from meltwatch_models.errors import InputError
+
+if TYPE_CHECKING:
+    from meltwatch_stream.control import Control
+    from meltwatch_stream.store.folder import DataFolder
+    from meltwatch_stream.store.log import Actor
 
 app = typer.Typer(help="Say what frames really were, and review them.", no_args_is_help=True)
 LabelName = Annotated[str, typer.Argument(metavar="LABEL", help="ok, or a kind of defect.")]
@@ -28,58 +24,52 @@ _SHOWN_ROWS = 50
 
 
 @app.command()
+@with_folder
 def frames(
+    control: "Control",
     run: Annotated[str, typer.Argument(help="The `run` of the frames' messages.")],
     span: Annotated[str, typer.Argument(metavar="SEQ[-LAST]", help="Such as 1041, or 1041-1100.")],
     label: LabelName,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Label a frame, or a range of frames."""
     found = re.fullmatch(r"(\d{1,15})(?:\s*(?:-|:|\.\.)\s*(\d{1,15}))?", span.strip())
     if found is None:
         raise InputError(f"{span!r} names no frames; give a `seq` such as 1041, or 1041-1100")
-    acting = control(open_folder(config, cell, data_dir), by)
-    print_outcome(acting.label(run, int(found[1]), int(found[2] or found[1]), label), as_json)
+    print_outcome(control.label(run, int(found[1]), int(found[2] or found[1]), label), as_json)
 
 
 @app.command()
+@with_folder
 def alarm(
+    control: "Control",
     alarm_id: Annotated[str, typer.Argument(metavar="ID", help="From `meltwatch alarms list`.")],
     label: LabelName,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Label an alarm's frames; ok makes it a false alarm."""
-    acting = control(open_folder(config, cell, data_dir), by)
-    print_outcome(acting.label_alarm(alarm_id, label), as_json)
+    print_outcome(control.label_alarm(alarm_id, label), as_json)
 
 
 @app.command()
+@with_folder
 def reference(
+    folder: "DataFolder",
+    actor: "Actor",
     job: Annotated[str, typer.Argument(metavar="JOB")],
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Take a whole job as the good reference. `meltwatch retrain` then trains from it."""
     from meltwatch_stream.review.reference import label_reference_job
-    from meltwatch_stream.store.log import Actor
 
-    folder = open_folder(config, cell, data_dir)
-    print_outcome(label_reference_job(folder, job, Actor.local(by)), as_json)
+    print_outcome(label_reference_job(folder, job, actor), as_json)
 
 
 @app.command("import")
+@with_folder
 def import_results(
+    folder: "DataFolder",
+    actor: "Actor",
     table: Annotated[Path, typer.Argument(metavar="RESULTS.csv")],
     preview: Annotated[
         bool, typer.Option("--preview", help="Show what each row matches, and store nothing.")
@@ -104,23 +94,17 @@ def import_results(
     skip_unmatched: Annotated[
         bool, typer.Option("--skip-unmatched", help="Go on although some rows match no frame.")
     ] = False,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Import inspection results, such as CT or cross-sections."""
     from meltwatch_stream.review.inspection import import_inspection, preview_inspection
     from meltwatch_stream.review.inspection_file import Placement
-    from meltwatch_stream.store.log import Actor
 
-    folder = open_folder(config, cell, data_dir)
     placement = Placement(job, offset, tolerance, tolerance_s, time_zone)
     if preview:
         result = preview_inspection(folder, table, placement)
     else:
-        result = import_inspection(folder, table, placement, skip_unmatched, Actor.local(by))
+        result = import_inspection(folder, table, placement, skip_unmatched, actor)
     if preview and not as_json:
         shown = sorted(result.rows, key=lambda each: each.frames > 0)[:_SHOWN_ROWS]
         rows = ((r.line, r.job, r.label, r.frames, r.with_pixels) for r in shown)
@@ -132,33 +116,30 @@ def import_results(
 
 
 @app.command()
+@with_folder
 def undo(
+    control: "Control",
     number: Annotated[int, typer.Argument(metavar="SET", help="From `label history`.", max=2**53)],
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Take back a label, a reference job or a whole import."""
-    print_outcome(control(open_folder(config, cell, data_dir), by).undo_label(number), as_json)
+    print_outcome(control.undo_label(number), as_json)
 
 
 @app.command()
+@with_folder
 def history(
+    folder: "DataFolder",
     frame: Annotated[
         tuple[str, int] | None, typer.Option(metavar="RUN SEQ", help="Only this frame's.")
     ] = None,
     limit: LimitFlag = 20,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List who labelled what, the newest first."""
     from meltwatch_stream.store import label_history
 
-    with open_folder(config, cell, data_dir).reading() as db:
+    with folder.reading() as db:
         sets = label_history.history(db, limit, frame)
     if as_json:
         print_structs(sets)
@@ -171,17 +152,12 @@ def history(
 
 
 @app.command()
-def mistakes(
-    limit: LimitFlag = 20,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_folder
+def mistakes(folder: "DataFolder", limit: LimitFlag = 20, as_json: JsonFlag = False) -> None:
     """List the logged misclassifications: labels that disagree with the verdict."""
     from meltwatch_stream.store import label_history
 
-    with open_folder(config, cell, data_dir).reading() as db:
+    with folder.reading() as db:
         found = label_history.misclassifications(db, limit)
     if as_json:
         print_structs(found)
@@ -194,15 +170,14 @@ def mistakes(
 
 
 @app.command()
+@with_folder
 def queue(
+    folder: "DataFolder",
     limit: LimitFlag = 20,
     job: JobFlag = None,
     pictures: Annotated[
         Path | None, typer.Option("--out", metavar="DIR", help="Write their pictures here too.")
     ] = None,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
     recipe: RecipeFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -210,7 +185,6 @@ def queue(
     from meltwatch_stream.review.export import export_queue
     from meltwatch_stream.review.queue import review_queue
 
-    folder = open_folder(config, cell, data_dir)
     items = review_queue(folder, limit, recipe, job)
     if pictures:
         export_queue(folder, items, pictures)
@@ -223,18 +197,16 @@ def queue(
 
 
 @app.command()
+@with_folder
 def export(
+    folder: "DataFolder",
     to: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder.")],
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
     recipe: RecipeFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write the labelled frames as an ordinary data set."""
     from meltwatch_stream.review.export import export_labels
 
-    folder = open_folder(config, cell, data_dir)
     with progress() as report:
         done = export_labels(folder, to, recipe, report)
     print_outcome(done, as_json)

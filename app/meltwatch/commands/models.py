@@ -7,21 +7,16 @@ import typer
 
 from meltwatch.commands.evaluate import print_warnings
 from meltwatch.commands.retrain import FalseAlarmMargin, NowFlag, OriginalFlag, RecallMargin
-from meltwatch.options import (
-    ByFlag,
-    CellFlag,
-    ConfigFlag,
-    DataDirFlag,
-    RecipeFlag,
-    control,
-    open_folder,
-)
+from meltwatch.folder_flags import with_folder
+from meltwatch.options import CellFlag, ConfigFlag, DataDirFlag, RecipeFlag, open_folder
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
 from meltwatch.terminal import JsonFlag, out, progress
 from meltwatch_models.errors import InputError
 from meltwatch_training.retraining.settings import Margins
 
 if TYPE_CHECKING:
+    from meltwatch_stream.control import Control
+    from meltwatch_stream.store.folder import DataFolder
     from meltwatch_stream.store.models import Entry
 
 app = typer.Typer(help="List, add, compare, promote and roll back models.", no_args_is_help=True)
@@ -29,16 +24,12 @@ ModelId = Annotated[str, typer.Argument(metavar="ID", help="A model's id, from `
 
 
 @app.command("list")
-def list_models(
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_folder
+def list_models(folder: "DataFolder", as_json: JsonFlag = False) -> None:
     """List the data folder's models, the newest first."""
     from meltwatch_stream.store import models
 
-    entries = models.list_models(open_folder(config, cell, data_dir))
+    entries = models.list_models(folder)
     if as_json:
         print_structs(entries)
         return
@@ -50,19 +41,13 @@ def list_models(
 
 
 @app.command()
-def show(
-    model: ModelId,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_folder
+def show(folder: "DataFolder", model: ModelId, as_json: JsonFlag = False) -> None:
     """Show a model's state, classes, threshold, card, gate result and shadow counts."""
     from msgspec.structs import asdict
 
     from meltwatch_stream.store import models
 
-    folder = open_folder(config, cell, data_dir)
     entry, info = models.entry(folder, model), folder.registry.load(model).info
     if as_json:
         print_structs(asdict(entry) | {"info": info.model_dump(mode="json", exclude={"drift"})})
@@ -113,77 +98,63 @@ def add(
 
 
 @app.command()
+@with_folder
 def compare(
+    folder: "DataFolder",
     model: ModelId,
     recall_margin: RecallMargin = Margins.recall,
     false_alarm_margin: FalseAlarmMargin = Margins.false_alarms,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
     recipe: RecipeFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Put a model through the gate against the active one, on today's labels."""
     from meltwatch_training import retraining
 
-    folder, margins = (
-        open_folder(config, cell, data_dir),
-        Margins(recall_margin, false_alarm_margin),
-    )
+    margins = Margins(recall_margin, false_alarm_margin)
     with progress() as report:
         gate = retraining.compare(folder, model, recipe, margins, report)
     print_outcome(gate, as_json)
 
 
 @app.command()
+@with_folder
 def promote(
+    folder: "DataFolder",
+    control: "Control",
     model: ModelId,
     now: NowFlag = False,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
     recipe: RecipeFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Approve a model. It takes over when the open job ends."""
     from meltwatch_stream.store import models
 
-    folder = open_folder(config, cell, data_dir)
     gate = models.entry(folder, model).gate
-    print_outcome(control(folder, by).promote(model, now, recipe), as_json)
+    print_outcome(control.promote(model, now, recipe), as_json)
     if gate and gate.active and gate.verdict != "pass":
         print_warnings([f"its gate said {gate.verdict}; `meltwatch models rollback` undoes this"])
 
 
 @app.command()
-def rollback(
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
-    recipe: RecipeFlag = None,
-    by: ByFlag = None,
-    as_json: JsonFlag = False,
-) -> None:
+@with_folder
+def rollback(control: "Control", recipe: RecipeFlag = None, as_json: JsonFlag = False) -> None:
     """Withdraw a model that waits to take over, or else return at once to the previous one."""
-    print_outcome(control(open_folder(config, cell, data_dir), by).roll_back(recipe), as_json)
+    print_outcome(control.roll_back(recipe), as_json)
 
 
 @app.command()
+@with_folder
 def shadow(
+    control: "Control",
     model: Annotated[str | None, typer.Argument(metavar="[ID]", help="A model's id.")] = None,
     off: Annotated[bool, typer.Option("--off", help="Stop shadowing.")] = False,
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
     recipe: RecipeFlag = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Score a model on live frames without publishing; disagreements enter the review queue."""
     if off == (model is not None):
         raise InputError("give a model's id to start shadowing, or --off to stop")
-    print_outcome(control(open_folder(config, cell, data_dir), by).shadow(model, recipe), as_json)
+    print_outcome(control.shadow(model, recipe), as_json)
 
 
 def _state(entry: "Entry") -> str:

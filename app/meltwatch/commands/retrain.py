@@ -1,22 +1,20 @@
 """`meltwatch retrain`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from meltwatch.commands.evaluate import print_warnings
-from meltwatch.options import (
-    ByFlag,
-    CellFlag,
-    ConfigFlag,
-    DataDirFlag,
-    RecipeFlag,
-    open_folder,
-)
+from meltwatch.folder_flags import with_folder
+from meltwatch.options import RecipeFlag
 from meltwatch.tables import print_structs
 from meltwatch.terminal import JsonFlag, out, progress
 from meltwatch_training.retraining.settings import Margins, RetrainSettings
+
+if TYPE_CHECKING:
+    from meltwatch_stream.store.folder import DataFolder
+    from meltwatch_stream.store.log import Actor
 
 NowFlag = Annotated[bool, typer.Option("--now", help="At once, not when the open job ends.")]
 OriginalFlag = Annotated[
@@ -36,10 +34,10 @@ def _as_in_train(metavar: str) -> object:
     return typer.Option(metavar=metavar, help=help_text, rich_help_panel="Training")
 
 
+@with_folder
 def retrain(
-    config: ConfigFlag = None,
-    cell: CellFlag = None,
-    data_dir: DataDirFlag = None,
+    folder: "DataFolder",
+    actor: "Actor",
     recipe: RecipeFlag = None,
     promote: Annotated[
         bool, typer.Option("--promote", help="Approve the challenger if it passes.")
@@ -57,11 +55,9 @@ def retrain(
     min_recall: Annotated[float | None, _as_in_train("SHARE")] = None,
     rotation_deg: Annotated[float | None, _as_in_train("DEGREES")] = None,
     weights: Annotated[Path | None, _as_in_train("DIR")] = None,
-    by: ByFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Train a challenger on the original set and the logged labels, and compare it."""
-    from meltwatch_stream.store.log import Actor
     from meltwatch_training import retraining
 
     training = {
@@ -76,9 +72,8 @@ def retrain(
     settings = RetrainSettings(
         recipe, promote, now, tuple(original or ()), without_original, margins, training
     )
-    folder = open_folder(config, cell, data_dir)
     with progress() as report:
-        result = retraining.retrain(folder, settings, report, Actor.local(by))
+        result = retraining.retrain(folder, settings, report, actor)
     if as_json:
         print_structs(result)
         return

@@ -1,5 +1,6 @@
 """Inspection results as labels: findings, and the regions in which nothing else was found."""
 
+from collections import Counter
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -36,9 +37,11 @@ class Inspection(Struct, frozen=True):
     def __str__(self) -> str:
         findings = [row for row in self.rows if row.label != GOOD and row.frames]
         regions = [row for row in self.rows if row.label == GOOD and row.frames]
+        kinds = Counter(row.label for row in findings)
+        listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common()) or "none"
         text = (
-            f"findings: {len(findings)}, {sum(row.with_pixels > 0 for row in findings)} of them "
-            f"with pixels; inspected regions: {len(regions)}, with the pixels of "
+            f"findings: {listed} ({sum(row.with_pixels > 0 for row in findings)} "
+            f"with pixels); inspected regions: {len(regions)}, with the pixels of "
             f"{sum(row.with_pixels for row in regions)} frames"
         )
         if self.number is None:

@@ -1,7 +1,7 @@
 """The labelled frames of one recipe, as training and the gate need them."""
 
 import json
-from collections import Counter
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from sqlite3 import Row
@@ -14,6 +14,7 @@ from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.label_history import verdict_counts
 from meltwatch_stream.store.labels import GOOD
 
+_APART_S = 0.25
 _BLOCK_S = 5
 _BLOCK_FRAMES = 32
 
@@ -64,7 +65,7 @@ def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
     A frame that a model could not judge may be dark or frozen, so it takes a person's label.
     """
     settings_of = settings_reader(db)
-    mostly_flagged = cache(lambda *span: _mostly_flagged(verdict_counts(db, *span)))
+    is_representative = _sample_test(db)
     rows = db.execute(
         """SELECT frames.*, label, label_set, somewhere, first_seq, last_seq, origin,
                   height, width, type
@@ -80,10 +81,6 @@ def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
         settings = settings_of(row["run"], row["settings"])
         if settings.recipe != recipe:
             continue
-        blind = row["reason"] == "random" or (row["model"] is None and row["reason"] != "asked")
-        by_range = row["origin"] == "person" and row["first_seq"] < row["last_seq"]
-        if blind and by_range and row["label"] == GOOD:
-            blind = not mostly_flagged(row["run"], row["first_seq"], row["last_seq"])
         yield LabelledFrame(
             run=row["run"],
             seq=row["seq"],
@@ -93,7 +90,7 @@ def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
             origin=row["origin"],
             reason=row["reason"],
             mistake=row["verdict"] == ("defect" if row["label"] == GOOD else "ok"),
-            representative=blind and not row["somewhere"],
+            representative=is_representative(row, settings.fps),
             finding=(row["label_set"], row["somewhere"]) if row["somewhere"] else None,
             suspicion=(row["score"] or 0, row["novelty"] or 0),
             setup=Setup(Size(row["height"], row["width"]), row["type"], settings.capture_json),
@@ -159,9 +156,33 @@ def one_per_finding(frames: list[LabelledFrame]) -> list[LabelledFrame]:
     return [each for each in frames if not each.finding or each in chosen]
 
 
-def _mostly_flagged(counts: Counter[str]) -> bool:
-    """Such a range was called good because it was flagged, so it would bias the threshold."""
-    return counts["defect"] > counts["ok"]
+def _sample_test(db: Db) -> Callable[[Row, float | None], bool]:
+    """Whether a frame may count toward thresholds and rates, given its camera's rate."""
+
+    @cache
+    def is_false_alarm(run: str, first_seq: int, last_seq: int) -> bool:
+        counts = verdict_counts(db, run, first_seq, last_seq)
+        return counts["defect"] > counts["ok"]
+
+    @cache
+    def is_whole(run: str, first_seq: int, last_seq: int) -> bool:
+        query = "SELECT count(*) FROM frames WHERE run = ? AND seq BETWEEN ? AND ?"
+        kept: int = db.execute(query, (run, first_seq, last_seq)).fetchone()[0]
+        return kept == last_seq - first_seq + 1
+
+    def test(row: Row, fps: float | None) -> bool:
+        span = row["run"], row["first_seq"], row["last_seq"]
+        is_range = row["first_seq"] < row["last_seq"]
+        drawn = (
+            row["reason"] == "random"
+            or (row["model"] is None and row["reason"] != "asked")
+            # Where no frame of a range was passed over, evenly spaced ones are a fair sample too.
+            or (is_range and row["seq"] % math.ceil(_APART_S * (fps or 1)) == 0 and is_whole(*span))
+        )
+        called_good = is_range and row["origin"] == "person" and row["label"] == GOOD
+        return drawn and not row["somewhere"] and not (called_good and is_false_alarm(*span))
+
+    return test
 
 
 def _group(row: Row, settings: _Settings) -> str:

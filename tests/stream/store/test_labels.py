@@ -88,12 +88,15 @@ def test_only_frames_kept_and_labelled_regardless_of_their_score_are_representat
     flagged = next(
         m.seq
         for m in cell.messages
-        if m.seq % 4 == 0 and all(each.defect for each in cell.messages[m.seq : m.seq + 3])
+        if m.seq > 26
+        and m.seq % 4 == 0
+        and all(each.defect for each in cell.messages[m.seq : m.seq + 3])
     )
-    cell.control.label("r1", 0, 2, "ok")
+    cell.control.label("r1", 0, 6, "ok")
+    cell.control.label("r1", 24, 26, "crack")  # all three are kept, and 25 falls on the beat
     cell.control.label("r1", flagged, flagged + 2, "ok")  # a false alarm, picked for its flags
     with cell.folder.reading() as db:
         found = {f.seq: (f.representative, f.mistake) for f in labelled_frames(db, "default")}
         assert not list(labelled_frames(db, "another recipe"))
-    assert [found[seq][0] for seq in range(3)] == [True, False, True]
+    assert [found[seq][0] for seq in (0, 1, 2, 5, 25)] == [True, False, True, False, True]
     assert [found[flagged + step] for step in range(3)] == [(False, True)] * 3

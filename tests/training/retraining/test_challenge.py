@@ -9,6 +9,7 @@ from meltwatch_stream.control import Control
 from meltwatch_stream.review.reference import label_reference_job
 from meltwatch_stream.store import models, recipes
 from meltwatch_stream.store.folder import DataFolder
+from meltwatch_training import TrainSettings, load_dataset, train
 from meltwatch_training.balancers.cada import Cada
 from meltwatch_training.retraining import Margins, RetrainSettings, compare, retrain
 from meltwatch_training.retraining.reserve import deal, on_card
@@ -157,3 +158,14 @@ def test_new_labels_in_the_reserve_alone_make_no_new_model(passed):
     control.label(frame.run, frame.seq, frame.seq, "crack")
     assert retrain(folder).outcome == "nothing new"
     assert (len(folder.registry.ids()), models.entry(*passed).gate.verdict) == (2, "pass")
+
+
+def test_a_model_trained_on_the_folder_itself_needs_no_original_and_is_never_tested_on_it(tmp_path):
+    cell = record(tmp_path / "data", seconds=14)
+    cell.label_truth()
+    settings = TrainSettings(model="polar-forest", rotation_deg=15, folds=2)
+    (trained := train(load_dataset(cell.folder.path), settings)).save(tmp_path / "own.onnx")
+    models.add(cell.folder, trained.model, tmp_path / "own.onnx")
+    cell.control.promote(trained.model.id)
+    result = retrain(cell.folder, RetrainSettings(training={"seed": 1}))
+    assert (result.outcome, result.gate.comparisons) == ("trained", [])

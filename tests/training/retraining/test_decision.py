@@ -30,6 +30,11 @@ CALM, GAIN = trials("ok", 0, 0), trials("pore", 0.1, 0.9)
         (CALM + trials("pore", 0, 1, groups=4, size=999), "too little evidence", "there are 4"),
         (trials("ok", 0, 0, size=3) + GAIN, "too little evidence", "2 points in false alarms"),
         (trials("ok", 1, 0, sampled=False) + GAIN, "too little evidence", "of the random sample"),
+        (
+            trials("ok", 0, 0) + trials("ok", 0.1, 0, groups=3) + trials("pore", 1, 1, groups=60),
+            "too little evidence",
+            "No gain is beyond doubt",
+        ),
         (CALM, "too little evidence", "holds a labelled defect"),
         ([], "too little evidence", "holds a labelled defect"),
     ],
@@ -48,11 +53,14 @@ def test_a_pass_names_the_kinds_that_it_could_not_compare():
 def test_equal_models_are_rarely_told_apart_when_whole_episodes_go_one_way(groups, disagreement):
     random, wins = np.random.default_rng(0), 0
     for _ in range(200):
-        sizes = random.integers(20, 100, groups)
         shares = [disagreement / 2, 1 - disagreement, disagreement / 2]
-        change = np.repeat(random.choice([-1.0, 0, 1], groups, p=shares), sizes)
-        wins += paired.by_groups(change, np.repeat(np.arange(groups), sizes))[0] > 0
-    assert wins <= 12
+        given = [
+            Trial("pore", str(group), False, change <= 0, change >= 0)
+            for group, change in enumerate(random.choice([-1, 0, 1], groups, p=shares))
+            for _ in range(random.integers(2, 10))
+        ]
+        wins += decide(given, Margins())[2][0].finding == "better"
+    assert wins <= 10
 
 
 def test_a_rise_in_false_alarms_is_rarely_understated():

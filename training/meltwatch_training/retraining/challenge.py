@@ -225,5 +225,5 @@ def _follow_up(
     elif entry.rolled_back:
         step = " It was rolled back once, so only `meltwatch models promote` can bring it back."
     else:
-        step = " The active model stays."
+        step = "" if entry.roles.get(recipe) in ("active", "upcoming") else " It is not promoted."
     return replace(result, message=result.message + step)

@@ -100,7 +100,8 @@ def _compare(name: str, trials: list[Trial], margins: Margins) -> Comparison:
         low, high = paired.by_groups(challenger - active, groups)
         least_gain, most_gain, margin = low, high, margins.recall
     finding: Finding = "unclear"
-    if least_gain > 0:
+    gains = np.bincount(groups, challenger - active) * (-1 if name == FALSE_ALARMS else 1)
+    if least_gain > 0 and np.sum(gains > 0) >= paired.MIN_GROUPS:
         finding = "better"
     elif least_gain >= -margin:
         finding = "within margin"
