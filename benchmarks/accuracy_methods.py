@@ -36,6 +36,9 @@ def meltwatch(case: Case, **settings: Any) -> Result:
         "threshold_for_10": thresholds.for_false_alarms(point.good_scores, 0.1),
         "promised": [point.false_alarm_rate, *point.rate_interval],
         "recipe": str(training.result.recipe),
+        "skipped": [
+            f"{each.recipe}: {each.skipped}" for each in training.search.trials if each.skipped
+        ],
         "settings": training.card.settings.model_dump(mode="json"),
         "latency_us": training.latency_us,
         "processor_s": seconds,

@@ -18,7 +18,7 @@ BATCH = 64
 _LEAST_BUDGET_US, _MOST_BUDGET_US = 48.0, 200.0
 _PIXELS_PER_US = 1000
 _PROBE_STEPS = 4
-_TIMING_S = 0.1
+_STRETCHES, _STRETCH_S = 6, 0.015
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,25 @@ def default_budget_us(frame_size: Size | None) -> float:
 
 
 def latency_us(run: Callable[[Floats], object], images: Floats) -> float:
-    """The time per frame in a full batch. The best of many runs ignores other programs' load."""
-    batch, times = np.resize(images, (BATCH, *images.shape[1:])), list[float]()
-    while sum(times) < _TIMING_S:
-        started = time.perf_counter()
-        run(batch)
-        times.append(time.perf_counter() - started)
-    return min(times) / BATCH * 1e6
+    """The time per frame in a full batch, whatever else the machine is doing.
+
+    The best run by the wall clock is exact when one run goes uninterrupted. Under heavy load none
+    does, and the thread's own clock is better. That one ticks coarsely on Windows, so it is read
+    over several runs, from one tick to another.
+    """
+    batch, best_s = np.resize(images, (BATCH, *images.shape[1:])), np.inf
+    total_s = 0.0
+    for stretch in range(_STRETCHES):
+        began, runs = time.thread_time(), 0
+        while (spent_s := time.thread_time() - began) < _STRETCH_S:
+            started = time.perf_counter()
+            run(batch)
+            best_s, runs = min(best_s, time.perf_counter() - started), runs + 1
+        if stretch:  # the first began between two ticks
+            best_s = min(best_s, spent_s / runs)
+        if (total_s := total_s + spent_s) > 1:
+            break
+    return float(best_s / BATCH * 1e6)
 
 
 def probe(validation: Validation, recipe: Recipe) -> Cost:

@@ -50,7 +50,7 @@ class Training:
     @cached_property
     def trials(self) -> list[Trial]:
         """Every recipe considered. The first use also validates the chosen one unbalanced."""
-        with threadpool_limits(1):
+        with threadpool_limits(1, "blas"):
             self.search.try_unbalanced(self.result.recipe)
         return self.search.trials
 
@@ -113,7 +113,7 @@ def train(
             f"add a class named {' or '.join(GOOD_NAMES)}, or name the good one with --good"
         )
     # These matrices are too small to gain from threads, and one thread always sums alike.
-    with threadpool_limits(1):
+    with threadpool_limits(1, "blas"):
         frames = survey(dataset, sides_to_try(dataset, settings), progress)
         validation = Validation(dataset, frames, settings)
         search = Search(validation, progress)

@@ -18,10 +18,10 @@ def pick_device(name: str) -> torch.device:
 
 
 @contextmanager
-def repeatable(seed: int, threads: int) -> Iterator[None]:
+def repeatable(seed: int, threads: int | None = None) -> Iterator[None]:
     """Fix torch's seed and threads for a block, and leave the caller's as they were."""
     before = torch.get_num_threads()
-    torch.set_num_threads(threads)
+    torch.set_num_threads(threads or before)
     try:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import logging
-import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +45,7 @@ class Transfer:
             batch = variation.relight(variation.warp(images[drawn]))
             return batch, torch.from_numpy(labels[drawn])
 
-        with repeatable(seed, threads=os.cpu_count() or 1):
+        with repeatable(seed):
             # It stays in evaluation mode: batches this small would spoil its normalisation.
             backbone = Backbone(self.name, self.weights).to(device)
             batch, truth = draw(max(self.steps // 2, 4) * _BATCH)
@@ -91,7 +90,7 @@ class FittedTransfer:
     head: _Head
 
     def predict(self, images: Images) -> Evidence:
-        with torch.no_grad(), repeatable(0, threads=os.cpu_count() or 1):
+        with torch.no_grad():
             features = self.backbone.features(self.levels.standardise(images))
             return Evidence(*(each.numpy() for each in self.head(torch.from_numpy(features))))
 
