@@ -44,7 +44,8 @@ def draw_pipelines(count: int, seed: int) -> list[Pipeline]:
 
 def choose_held_out(dataset: Dataset, wish: str | None) -> str | None:
     """The kind that is never learned: by default the rarest that is large enough, of several."""
-    counts = dict(zip(dataset.classes[1:], np.bincount(dataset.labels)[1:].tolist(), strict=True))
+    labels = dataset.labels
+    counts = {kind: int(np.sum(labels == n)) for n, kind in enumerate(dataset.classes) if n}
     if wish is None:
         enough = [kind for kind, count in counts.items() if count >= _LEAST_HELD_OUT]
         kind = min(enough, key=counts.__getitem__) if len(enough) > 1 else None
@@ -55,7 +56,7 @@ def choose_held_out(dataset: Dataset, wish: str | None) -> str | None:
             f"a held-out kind needs at least {_LEAST_HELD_OUT} frames, but {kind} has "
             f"{counts[kind]}; add {_LEAST_HELD_OUT - counts[kind]}, or hold out another"
         )
-    learned = dataset.labels[[example.label != kind for example in dataset.examples]]
+    learned = labels[labels != dataset.classes.index(kind)] if kind else labels
     require_frames(learned, _LEAST_GOOD, _LEAST_DEFECTS, f" other than {kind}" if kind else "")
     return kind
 
@@ -77,7 +78,7 @@ class Parts:
             rest[split.test]
             for split in grouped_folds(frames.kinds[rest], frames.groups[rest], _FOLDS, seed)
         ]
-        # The folds richest in defects are for learning, so long as the two others have some.
+        # A layer full of defects is better learned from than left to dominate a small test.
         usable = [
             fold for fold in folds if len(set(labels[fold][frames.representative[fold]])) == 2
         ]

@@ -22,8 +22,9 @@ def run_on_cluster(
     machines: Machines, fit: Fit, shared: object, tasks: Mapping[str, object]
 ) -> Results:
     """Results as they finish. The scheduler gives a lost worker's tasks to the others."""
+    timeout_s = min(_CONNECT_S, max(machines.patience_s, 3))
     try:
-        client = _dask.Client(machines.cluster, timeout=_CONNECT_S, set_as_default=False)
+        client = _dask.Client(machines.cluster, timeout=timeout_s, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
             f"cannot reach a Dask scheduler at {machines.cluster} ({error}); start one with "
