@@ -42,6 +42,15 @@ def child_command(
                 child.kill()
 
 
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """Leave the block quietly on Ctrl-C or SIGTERM, even if a shell started us deaf to Ctrl-C."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
+
+
 def _interrupt_when_orphaned() -> None:
     os.read(sys.stdin.fileno(), 1)  # returns when the parent closes the pipe, or dies
     signal.raise_signal(signal.SIGINT)

@@ -4,7 +4,7 @@ import json
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from rich.panel import Panel
@@ -15,6 +15,7 @@ from meltwatch.terminal import out, progress
 from meltwatch.tour import UNKNOWN_KIND, Tour
 from meltwatch.watching import show
 from meltwatch_models.errors import MeltwatchError
+from meltwatch_models.output import whole_file
 from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.mqtt.subscription import Subscription
 from meltwatch_stream.ports import free_port
@@ -99,7 +100,9 @@ class _Notice:
             out.print(step)
 
     def count(self, progress: str) -> None:
-        self.path.write_text(f"{self._step}\n{progress}", "utf-8")
+        # Windows refuses while the console reads it; the next count will do.
+        with suppress(PermissionError), whole_file(self.path) as draft:
+            draft.write_text(f"{self._step}\n{progress}", "utf-8")
 
 
 def _train(folder: Path, sim: SimSettings, report: Callable[[str, int, int], None]) -> None:

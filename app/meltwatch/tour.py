@@ -14,7 +14,6 @@ import msgspec
 
 from meltwatch.report.wording import counted, percent, place
 from meltwatch.task import Task
-from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.control import Control
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.simulator import SimulatedCell, toolpath
@@ -73,11 +72,12 @@ class Tour:
         for tracks in itertools.count(TRACKS_FOR_THE_GATE, TRACKS_FOR_THE_GATE // 2):
             yield from self._correct(tracks)
             gate = yield from self._retrain()
-            if gate.verdict == "pass":
-                break
-            self._say(f"The gate says {gate.verdict}. {' '.join(gate.reasons)} So we gather more.")
-        yield from self._promote(gate, first)
-        yield from self._prove(first)
+            if gate and gate.verdict == "pass":
+                yield from self._promote(gate, first)
+                yield from self._prove(first)
+                return
+            if gate:
+                self._say(f"The gate says {gate.verdict}. {' '.join(gate.reasons)} So we go on.")
 
     def _correct(self, tracks: int) -> Iterator[None]:
         while len(built := sorted({each.track for each in self._look()})) <= tracks:
@@ -104,7 +104,7 @@ class Tour:
             f"retraining, or the demo will in {self._patience_s:g} s."
         )
 
-    def _retrain(self) -> Generator[None, None, Gate]:
+    def _retrain(self) -> Generator[None, None, Gate | None]:
         known = self._folder.registry.ids()
         yield from self._wait_for_the_user(lambda: self._folder.registry.ids() != known)
         # After or during the user's own retraining, this one only reports what came of it.
@@ -117,9 +117,10 @@ class Tour:
             finally:
                 task.stop()
             if task.result is None:
-                raise MeltwatchError(f"retraining failed: {task.error}")
+                self._say(f"Retraining failed: {task.error}")
+                return None
             if task.result["outcome"] != "busy":
-                return msgspec.convert(task.result["gate"], Gate)
+                return msgspec.convert(task.result["gate"], Gate | None)
             yield
 
     def _promote(self, gate: Gate, first: str | None) -> Iterator[None]:
@@ -144,9 +145,10 @@ class Tour:
             Control(self._folder, Actor.local("demo")).promote(gate.challenger, now=True)
 
     def _prove(self, first: str | None) -> Iterator[None]:
-        while (
-            len(later := [e for e in self._look() if e.first.model != first]) < _EPISODES_FOR_PROOF
-        ):
+        def since() -> list[Seen]:
+            return [each for each in self._look() if each.first.model not in (first, None)]
+
+        while len(later := since()) < _EPISODES_FOR_PROOF:
             self._count(f"Waiting for a new model to meet {UNKNOWN_KIND} on the cell.")
             yield
         before, after = (
@@ -172,11 +174,8 @@ class Tour:
             until_s = (verdicts.last_seq(db, self._run) or 0) / fps
             since_s = self._seen[-1].first.seq / fps if self._seen else -1
             for episode in self._cell.episodes(until_s):
-                if (
-                    episode.kind != UNKNOWN_KIND
-                    or not since_s < episode.start_s
-                    or episode.end_s > until_s
-                ):
+                is_new = since_s < episode.start_s and episode.end_s <= until_s
+                if episode.kind != UNKNOWN_KIND or not is_new:
                     continue
                 span = math.ceil(episode.start_s * fps), math.ceil(episode.end_s * fps) - 1
                 if judged := list(verdicts.read(db, self._run, *span)):

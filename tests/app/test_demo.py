@@ -11,9 +11,11 @@ from tests.rig.commands import Running
 from tests.rig.waiting import until
 
 QUICKLY = """
-from meltwatch.demo import SIM, run_demo
-small = SIM.model_copy(update={"fps": 30, "width": 64, "height": 64})
-run_demo(patience_s=0, sim=small, paced=False)
+from functools import partial
+from meltwatch import cli, demo
+small = demo.SIM.model_copy(update={"fps": 30, "width": 64, "height": 64})
+demo.run_demo = partial(demo.run_demo, patience_s=0, sim=small, paced=False)
+cli.main()
 """
 
 
@@ -44,7 +46,7 @@ def all_gone(processes):
 
 
 def test_it_walks_through_the_loop_and_ends_on_ctrl_c(tmp_path):
-    command = [sys.executable, "-c", QUICKLY]
+    command = [sys.executable, "-c", QUICKLY, "demo"]
     with Running(command=command, env=environment(tmp_path), start_new_session=True) as demo:
         flagged, frames = said(demo, r"Step 2 .* flagged (\d+) of its (\d+) frames").groups()
         assert int(flagged) < int(frames) / 2
@@ -66,7 +68,7 @@ def test_it_walks_through_the_loop_and_ends_on_ctrl_c(tmp_path):
 
 
 def test_no_way_of_ending_leaves_a_process_behind(tmp_path):
-    endings = {"duration": ("--duration", 12), "terminate": (), "kill": ()}
+    endings = {"duration": ("--duration", 5), "terminate": (), "kill": ()}
     with ExitStack() as stack:
         demos = {
             name: stack.enter_context(Running("demo", *flags, env=environment(tmp_path / name)))

@@ -73,7 +73,7 @@ def test_the_report_tells_all_that_happened(folder, tmp_path):
     text, html = words(page), page.read_text("utf-8")
     for fact in (
         "Unmonitored 39.0 s of 1 min 40 s open",
-        "Laser-on frames judged 97.5% 5 lost, 10 without verdict",
+        "Judged while monitored 97.5% 5 lost, 10 without verdict",
         "Dripping: layer 2, track 1, x 5.0, y 0.0 mm",
         "Acknowledged by Ada",
         "Not acknowledged",

@@ -1,12 +1,11 @@
 """`meltwatch console`."""
 
-import signal
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from meltwatch.children import until_interrupted
 from meltwatch.options import BrokerFlag, CellFlag, ConfigFlag, DataDirFlag
 from meltwatch.terminal import out
 
@@ -27,8 +26,7 @@ def console(
     ] = None,
 ) -> None:
     """Serve the operator console: live view, set-up, review, models and jobs."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
+    with until_interrupted():
         from meltwatch.console.serving import serve_console
         from meltwatch_stream.settings import load_settings
 

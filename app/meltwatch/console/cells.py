@@ -85,7 +85,7 @@ class Cells:
     @property
     def problem(self) -> str | None:
         problem = self._subscription.problem
-        return problem and f"No broker at {self._subscription.address}: {problem}"
+        return problem and f"Cannot reach {self._subscription.address} ({problem})"
 
     def close(self) -> None:
         self._closing.set()

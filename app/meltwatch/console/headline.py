@@ -19,7 +19,7 @@ def headline(cell: Cell, broker_problem: str | None, frame: FrameMessage | None 
     if broker_problem:
         return Headline("dead", "No broker", f"{broker_problem}. No flag or alarm is arriving.")
     if status is None:
-        detail = "No monitor has reported on this broker. Start one with: meltwatch run"
+        detail = "This cell has not reported. Start it with: meltwatch run"
         return Headline("dead", "Not monitored", detail)
     if status.state == "offline":
         return Headline("dead", "Not monitored", "The monitor has stopped, or lost the broker.")

@@ -53,7 +53,6 @@ def report_html(build: Build) -> str:
     side = build.map_chart()
     top = build.map_chart("top") if side and side.map.view != "time" else None
     shown = [alarm for _, alarm in build.alarms[:MAX_ROWS] if alarm.kind in CLIPPED]
-    moment_us = now_us()
     sources = history.sources(build.db)
     return (
         environment()
@@ -66,8 +65,8 @@ def report_html(build: Build) -> str:
             sources=sorted({sources[each.run] for each in build.settings}),
             max_rows=MAX_ROWS,
             max_pictured=MAX_PICTURED,
-            now_us=moment_us,
-            zone=f"{local(moment_us):%Z (UTC%z)}",
+            now_us=now_us(),
+            zone=f"UTC{local(build.job.started_us):%z}",
             version=version("meltwatch"),
         )
     )

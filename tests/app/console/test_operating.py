@@ -157,7 +157,7 @@ def test_setting_up_and_then_losing_each_part(
         expect(page.locator("#figures")).to_have_css("filter", "grayscale(1)")
 
     with serving(folder.path, mosquitto) as console:
-        for path in ("setup", "review", "review?show=latest", "models", "jobs", "cells", ""):
+        for path in ("setup", "review", "review?show=latest", "models", "jobs", ""):
             page.goto(f"{console.url}/{path}")
             expect(page.locator(".empty")).to_be_visible()
         expect_dead("Not monitored")

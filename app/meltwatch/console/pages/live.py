@@ -30,8 +30,9 @@ def live(visit: Visit) -> HTMLResponse:
 
 @router.get("/cells")
 def overview(visit: Visit) -> HTMLResponse:
-    cells = visit.site.cells
-    heard = [(cell, headline(cell, cells.problem)) for _, cell in sorted(cells.by_name.items())]
+    cells, own = visit.site.cells, visit.site.cell
+    known = sorted((cells.by_name | {own.name: own}).items())
+    heard = [(cell, headline(cell, cells.problem)) for _, cell in known]
     return visit.page("cells.html", cells=heard)
 
 
