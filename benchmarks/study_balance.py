@@ -51,7 +51,7 @@ def main():
             if row["auc"]
         ]
         # The other balancers draw their copies in an order of their own.
-        same = [abs(a - b) for method, a, b in pairs if method in ("None", "SMOTE")]
+        same = [abs(a - b) for method, a, b in pairs if method in ("none", "smote")]
         ours, theirs = np.mean([pair[1:] for pair in pairs], axis=0)
         print(
             f"loop, cores sharing the {spread}: {loop_s:.1f} s, {loop_s / study_s:.1f} times as "

@@ -71,7 +71,7 @@ def fit(images, labels, case, method, threads):
     )
     score = forest.fit(polar(more), more_labels).predict_proba(polar(images[case.test]))[:, 1]
     return {
-        "method": str(method),
+        "method": method.balance,
         "sensitivity": metrics.recall_score(truth, score > 0.5),
         "f_score": metrics.f1_score(truth, score > 0.5),
         "auc": metrics.roc_auc_score(truth, score),

@@ -132,8 +132,8 @@ def _run(
     load: Callable[[], Callable[..., "Study"]], kind: type[StudySettings], flags: dict[str, Any]
 ) -> None:
     """Check the flags, and only then `load` the study, which is slow to import."""
-    given = {name: flags[name] for name in kind.model_fields if flags.get(name, ()) != ()}
-    settings = kind.from_flags(**{name: value for name, value in given.items() if value != []})
+    given = {name: flags.get(name) for name in kind.model_fields}
+    settings = kind.from_flags(**{name: value for name, value in given.items() if value != ()})
     machines = studies.Machines.from_flags(jobs=flags["jobs"], cluster=flags["cluster"])
 
     from meltwatch_training import load_dataset

@@ -16,6 +16,8 @@ from meltwatch_training.recipes import make_balancer
 from meltwatch_training.settings_file import load_train_settings
 from meltwatch_training.studies import BalanceSettings, Machines, study_balance
 from meltwatch_training.studies.balance import SHARES, design_for
+from meltwatch_training.studies.cases import Case
+from meltwatch_training.studies.comparison import Answers, Comparison
 from meltwatch_training.studies.criteria import judge
 from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.learning import fit_balancer
@@ -59,16 +61,10 @@ def test_frames_picked_by_their_score_are_learned_from_but_never_tested():
 def test_each_fit_is_the_products_balancer_and_learner(finished):
     case, images = design_for(FRAMES, QUICK).cases(FRAMES, QUICK)[2], FRAMES.images[64]
     fits = [f for f in finished[0].fits if (f["level"], f["fold"]) == (case.level, case.fold)]
-    assert [f["method"] for f in fits] == [
-        "None",
-        "ROS",
-        "RDA ±30°",
-        "SMOTE",
-        "COS ±30°",
-        "CADA ±30°",
-    ]
+    assert [f["method"] for f in fits] == ["none", "ros", "rda", "smote", "cos", "cada"]
+    assert [f["rotation_deg"] for f in fits] == [None, None, 30, None, 30, 30]
     for fit in fits:
-        name = fit["method"].split()[0].lower()
+        name = fit["method"]
         balancer = fit_balancer(make_balancer(name, QUICK.for_train(), case.seed), FRAMES, case)
         balancer.max_angle_deg = 30
         balanced = balancer.resample(images[case.train], FRAMES.labels[case.train])
@@ -83,7 +79,7 @@ def test_the_files_hold_every_fit_the_diagrams_and_the_winner(finished):
         assert len(list(csv.DictReader(file))) == 2 * 5 * 6
     page = (out / "report.html").read_text("utf-8")
     assert page.count(">CD ") == 4
-    assert not re.search(r"\b(src|href)=|url\(|nan", page.replace("dominant", ""))
+    assert not re.search(r"\b(src|href)=|url\(|nan", page)
     best = max(study.sections[0].rows, key=lambda row: row["Average precision"])
     recommended = load_train_settings(out / "train.toml")
     assert recommended == study.recommendation
@@ -172,3 +168,14 @@ def test_the_paper_preset_has_the_papers_values_unless_told_otherwise():
     paper = BalanceSettings(preset="paper")
     assert (paper.embedding, paper.rotation_deg) == ("timm:vgg16.tv_in1k", (180,))
     assert BalanceSettings(preset="paper", rotation_deg=(9, 9)).rotation_deg == (9,)
+
+
+def test_a_lead_that_rests_on_one_group_is_pointed_out():
+    kinds, groups = np.array([1] * 4 + [1, 0, 0, 0]), np.array(["first"] * 4 + list("abcd"))
+    case = Case(0, 1, "all", np.arange(8), np.arange(8), 0)
+    scores = {"spotter": np.array([9, 9, 9, 9, 0, 1, 1, 1.0]), "finder": np.arange(8.0) == 4}
+    fits = [Answers(case, name, score * 1.0, score > 0) for name, score in scores.items()]
+    comparison = Comparison(replace(FRAMES, kinds=kinds, groups=groups), fits)
+    assert comparison.main_group_caution("all", "finder") == []
+    (caution,) = comparison.main_group_caution("all", "spotter")
+    assert "finder leads in average precision with 1.000, and spotter has 0.250" in caution

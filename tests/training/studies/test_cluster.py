@@ -100,3 +100,16 @@ def test_an_address_without_a_scheduler_is_explained(tmp_path):
         machines = Machines(cluster=f"tcp://127.0.0.1:{own.getsockname()[1]}", patience_s=0.5)
         with pytest.raises(InputError, match="cannot reach a Dask scheduler"):
             study_balance(pool_dataset(ok=80, wide=20), tmp_path, SETTINGS, machines)
+
+
+def test_a_lost_scheduler_keeps_the_finished_fits(cluster, tmp_path):
+    cluster.add_worker("only")
+
+    def midway(step, done, total):
+        if step.startswith("Running") and done == 1:
+            cluster.scheduler.kill()
+
+    machines = Machines(cluster=cluster.address, patience_s=120)
+    with pytest.raises(MeltwatchError, match="run the same command again to resume"):
+        study_balance(pool_dataset(ok=80, wide=20), tmp_path, SETTINGS, machines, midway)
+    assert list(tmp_path.glob("fits/*/*.npz"))

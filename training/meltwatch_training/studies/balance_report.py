@@ -40,6 +40,9 @@ def report_balance(
         *_tests(comparison, methods, settings),
     ]
     advice = _advice(comparison, level, best, methods, settings)
+    columns = {
+        str(each): {"method": each.balance, "rotation_deg": each.rotation_deg} for each in methods
+    }
     return Study(
         "balance",
         "Which balancer?",
@@ -48,7 +51,7 @@ def report_balance(
         advice,
         recommendation,
         sections,
-        comparison.fit_rows(),
+        [row | columns[row["method"]] for row in comparison.fit_rows()],
     )
 
 
@@ -77,7 +80,7 @@ def _advice(
             advice.append(f"Its lead over {title} is {gain}, {verdict}.")
     if level != OWN_MIX and settings.preset != "paper":
         advice.append("These frames have defects to spare, so this is advice for a scarcer set.")
-    return advice
+    return advice + comparison.main_group_caution(level, str(best))
 
 
 def _evidence(comparison: Comparison, level: str) -> Section:
@@ -124,7 +127,7 @@ def _tests(
             for first, second in combinations(range(len(six)), 2)
         ]
     note = (
-        f"Mean ranks over {len(shares)} shares and {settings.repeats} repeats; 1 is best. A bar "
+        f"Mean ranks over the {len(shares)} shares of every repeat; 1 is best. A bar "
         "joins methods that the tests cannot tell apart at the 5% level. The repeats reuse the "
         "same frames, so the tests speak of this data set, not of new material."
     )

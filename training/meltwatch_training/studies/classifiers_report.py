@@ -78,6 +78,7 @@ def _advice(
     gain = comparison.gain(level, best, rival)
     verdict = "which may be chance" if gain.low <= 0 <= gain.high else "more than chance"
     advice.append(f"At {level}, its average precision minus {rival}'s is {gain}, {verdict}.")
+    advice += comparison.main_group_caution(level, best)
     missing = {name: family for name, family in FAMILIES.items() if not family.installed}
     if missing and not settings.model:
         remedy = next(iter(missing.values())).remedy

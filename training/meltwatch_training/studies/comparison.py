@@ -32,6 +32,9 @@ class Comparison:
         self._frames, self._fits, self._defect = frames, fits, frames.labels > 0
         self.levels = list(dict.fromkeys(fit.case.level for fit in fits))
         self.methods = list(dict.fromkeys(fit.method for fit in fits))
+        ((main, count),) = Counter(frames.groups[self._defect].tolist()).most_common(1)
+        self.main_group: str | None = main if 2 * count > self._defect.sum() else None
+        """The group that holds most defects: recognising it can pass for finding them."""
         folds = defaultdict(list)
         for fit in fits:
             key = fit.case.level, fit.method, fit.case.repeat
@@ -128,15 +131,27 @@ class Comparison:
         good, defects = np.mean([(np.sum(~each), np.sum(each)) for each in sets], axis=0)
         return f"{good:.0f} and {defects:.0f}"
 
-    def _without_main_group(self, level: str, method: str) -> Row:
-        """Recognising one layer can pass for finding defects, if that layer holds most of them."""
-        groups = self._frames.groups
-        ((main, count),) = Counter(groups[self._defect].tolist()).most_common(1)
-        if 2 * count <= self._defect.sum():
-            return {}
+    def precision_without_main(self, level: str, method: str) -> float | None:
+        """The mean average precision on the frames outside `main_group`."""
         values = []
         for test, score in self._pools[level, method]:
-            rest = groups[test] != main
+            rest = self._frames.groups[test] != self.main_group
             if len(set(self._defect[test][rest])) == 2:
                 values.append(Ranking(score[rest], self._defect[test][rest]).summary()[0])
-        return {f"Average precision without {main}": float(np.mean(values)) if values else None}
+        return float(np.mean(values)) if values else None
+
+    def main_group_caution(self, level: str, best: str) -> list[str]:
+        """A sentence, if another method leads once `main_group` is left out."""
+        if not self.main_group:
+            return []
+        rest = {each: self.precision_without_main(level, each) or 0 for each in self.methods}
+        leader = max(rest, key=rest.__getitem__)
+        caution = (
+            f"Most defects lie in {self.main_group}. Without it, {leader} leads in average "
+            f"precision with {rest[leader]:.3f}, and {best} has {rest[best]:.3f}."
+        )
+        return [caution] if rest[leader] > rest[best] else []
+
+    def _without_main_group(self, level: str, method: str) -> Row:
+        title = f"Average precision without {self.main_group}"
+        return {title: self.precision_without_main(level, method)} if self.main_group else {}
