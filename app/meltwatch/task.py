@@ -49,6 +49,6 @@ class Task:
                     self.error = "it was stopped"
                 else:
                     said = "\n".join(self.steps).partition("meltwatch: ")[2]
-                    self.error = said or f"it ended with status {child.returncode}"
+                    self.error = said or "\n".join([f"status {child.returncode}.", *self.steps[-1:]])
         except (OSError, ValueError) as error:
             self.error = str(error)

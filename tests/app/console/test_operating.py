@@ -138,6 +138,12 @@ def test_the_whole_loop(tmp_path, folder, mosquitto, listener, weak_model, page)
         listener.wait("frame", model=better)
         press(page, f"Roll back to {weak}", "active again")
         listener.wait("frame", fresh=True, model=weak)
+        press(page, "Promote after this job", "takes over when the job ends")
+        press(page, f"Withdraw {better}", "withdrawn")
+        press(page, "Shadow", f"Shadow is {better}")
+        listener.wait("status", shadow_model=better)
+        press(page, "Compare", f"Comparing {better} has started")
+        expect(page.locator("#retraining .result")).to_have_text(f"Comparing {better} is done.")
 
         page.goto(f"{console.url}/job/report?name=sim-0-1")
         for fact in ("Acknowledged by Ada", f"model {better} is active", "Simulated"):

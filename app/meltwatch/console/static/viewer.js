@@ -51,7 +51,7 @@ export class Viewer {
     await this.#load();
     const range = [item.first_seq, item.last_seq];
     const own = this.frames.filter(({ seq }) => seq >= range[0] && seq <= range[1]);
-    const worst = own.reduce((best, each) => (each.score > best.score ? each : best), own[0]);
+    const worst = own.reduce((best, each) => (each.score > best.score ? each : best), own[own.length >> 1]);
     this.stretch = item.whole || !worst ? range : null;
     this.go(Math.max(this.frames.indexOf(worst), 0));
   }
