@@ -64,8 +64,8 @@ def test_corrections_over_mqtt_become_a_live_model_that_catches_what_was_missed(
         assert result["gate"]["verdict"] == "pass", done.stdout
         first = listener.wait("frame", model=result["challenger"])
         last = listener.wait("frame", where=lambda each: each["seq"] > first["seq"] + len(truth))
-        listener.wait("status", where=lambda each: each["t_us"] > last["t_us"])
-    heard, lost = listener["frame"], listener["status"][-1]["frames"]["lost"]
+        status = listener.wait("status", where=lambda each: each["t_us"] > last["t_us"])
+    heard, lost = listener["frame"], status["frames"]["lost"]
     # A starved machine may overrun, which is then counted; the swap itself must leave no gap.
     assert sum(each["seq"] <= last["seq"] for each in heard) + lost["overrun"] > last["seq"]
     old, new = (list(alike) for _, alike in groupby(heard, itemgetter("model")))

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from meltwatch_stream.store import verdicts
 from meltwatch_stream.store.folder import Db
-from meltwatch_stream.store.labels import GOOD, Label, Origin
+from meltwatch_stream.store.labels import GOOD, PRECEDENCE, Label, Origin
 
 _VERDICTS = ("ok", "defect", "idle", "unknown")
-_IN_FORCE = "SELECT labels.* FROM labels JOIN label_sets ON label_sets.id = label_set"
+_LABELS = "SELECT labels.* FROM labels JOIN label_sets ON label_sets.id = label_set"
 
 
 class LabelSet(Struct, frozen=True):
@@ -92,7 +92,7 @@ def misclassifications(db: Db, limit: int = 50) -> list[Misclassification]:
 def _misclassified(db: Db) -> Iterator[Misclassification]:
     # The totals of the stretches that a label touches rule most labels out without any decoding.
     suspects = db.execute(
-        f"""{_IN_FORCE} WHERE undone_us IS NULL AND EXISTS (
+        f"""{_LABELS} WHERE undone_us IS NULL AND EXISTS (
                 SELECT 1 FROM stretches s
                 WHERE s.run = labels.run AND iif(label = :good, defect, ok)
                 AND s.last_seq BETWEEN labels.first_seq AND ifnull((
@@ -120,11 +120,11 @@ def _misclassified(db: Db) -> Iterator[Misclassification]:
 def _standing_parts(db: Db, label_id: int, label: Label) -> list[tuple[str, int, int]]:
     """What is left of a label's range beside the labels that override it."""
     overriding = db.execute(
-        f"""{_IN_FORCE} WHERE undone_us IS NULL AND run = :run
+        f"""{_LABELS} WHERE undone_us IS NULL AND run = :run
             AND last_seq >= :first_seq AND first_seq <= :last_seq
             AND (:label = :good OR NOT somewhere)
-            AND (origin = 'person' OR label != :good, labels.id) > (
-                SELECT origin = 'person' OR label != :good, labels.id
+            AND ({PRECEDENCE}) > (
+                SELECT {PRECEDENCE}
                 FROM labels JOIN label_sets ON label_sets.id = label_set WHERE labels.id = :id)
             ORDER BY first_seq""",
         label._asdict() | {"id": label_id, "good": GOOD},

@@ -11,6 +11,8 @@ from meltwatch_stream.store.folder import Db
 GOOD = "ok"
 GOOD_NAMES = frozenset({"ok", "good", "free", "normal"})
 MAX_LABEL = 64
+PRECEDENCE = f"origin = 'person' OR label != '{GOOD}', labels.id"
+"""In SQL, the order in which labels override each other."""
 
 Origin: TypeAlias = Literal["person", "inspection", "reference job"]
 
@@ -83,11 +85,11 @@ def refresh(db: Db, run: str, first_seq: int, last_seq: int) -> None:
     within = "run = :run AND seq BETWEEN :first AND :last"
     db.execute(f"UPDATE frames SET label_id = NULL WHERE {within} AND label_id IS NOT NULL", span)
     standing = db.execute(
-        """SELECT labels.id, max(first_seq, :first) AS first, min(last_seq, :last) AS last,
+        f"""SELECT labels.id, max(first_seq, :first) AS first, min(last_seq, :last) AS last,
                   somewhere, run, :good AS good
            FROM labels JOIN label_sets ON label_sets.id = label_set
            WHERE run = :run AND last_seq >= :first AND first_seq <= :last AND undone_us IS NULL
-           ORDER BY origin = 'person' OR label != :good, labels.id""",
+           ORDER BY {PRECEDENCE}""",
         span,
     ).fetchall()
     db.executemany(
