@@ -82,8 +82,8 @@ class Tour:
     def _correct(self, tracks: int) -> Iterator[None]:
         while len(built := sorted({each.track for each in self._look()})) <= tracks:
             self._count(
-                f"The gate will need about {tracks} tracks with {UNKNOWN_KIND}; "
-                f"{len(built)} are built."
+                f"The gate needs about {tracks} labelled tracks with {UNKNOWN_KIND}, and "
+                f"{len(built)} are built. The simulator's ground truth will then label the rest."
             )
             yield
         until = int(toolpath.start_s(built[tracks]) * self._cell.settings.fps)
