@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from meltwatch_training import thresholds
 from meltwatch_training.calibration import Calibration
-from meltwatch_training.figures import Ranking, Rate
+from meltwatch_training.figures import Ranking, Rate, evidence
 
 scores = st.lists(st.integers(1, 99).map(lambda n: n / 100), min_size=1, max_size=200).map(np.array)
 
@@ -36,6 +36,14 @@ def test_hits_that_bunch_in_one_group_widen_the_interval():
     bunched, even = (Rate.of(hits, groups) for hits in (groups == 0, np.arange(1000) % 10 == 0))
     assert bunched.value == even.value
     assert bunched.high > 0.4 > 0.13 > even.high
+
+
+def test_a_long_episode_counts_for_less_than_two_single_defects_but_the_mix_is_kept():
+    groups = np.array(["a"] * 20 + ["b", "c"] + ["a"] * 8)
+    weights = evidence(groups, np.arange(30) < 22)
+    assert weights[20] < weights[:20].sum() < weights[20:22].sum()
+    assert weights[:22].sum() == pytest.approx(22)
+    assert set(weights[22:]) == {1}
 
 
 @given(scores, st.floats(0.001, 0.9))

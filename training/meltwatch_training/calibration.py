@@ -18,7 +18,7 @@ class Calibration:
     offset: float
 
     @classmethod
-    def to_probability(cls, margins: Reals, defect: Mask) -> Self:
+    def to_probability(cls, margins: Reals, defect: Mask, weights: Reals | float = 1.0) -> Self:
         """Platt's scaling, fitted on out-of-fold margins at the natural class mix."""
         centre, spread = float(margins.mean()), float(margins.std()) + 1e-6
         standard = (margins.astype(np.float64) - centre) / spread
@@ -27,7 +27,7 @@ class Calibration:
 
         def loss(parameters: Reals) -> float:
             logits = np.exp(parameters[0]) * standard + parameters[1]
-            misfit = np.sum(np.logaddexp(0, logits) - targets * logits)
+            misfit = np.sum(weights * (np.logaddexp(0, logits) - targets * logits))
             return float(misfit + parameters[0] ** 2 / 2)
 
         log_slope, offset = minimize(loss, [0, -2], bounds=[(-3, 4), (-50, 50)]).x

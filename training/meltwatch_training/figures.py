@@ -160,6 +160,19 @@ class Scored:
         return first, second
 
 
+def evidence(groups: Names, defect: Mask) -> Reals:
+    """Frame weights under which one long episode does not outvote all the other defects.
+
+    Defects of one group are taken to be half alike. The class mix stays as it is.
+    """
+    weights = np.ones(len(defect))
+    if defect.any():
+        _, group_of, counts = np.unique(groups[defect], return_inverse=True, return_counts=True)
+        shares = 1 / (1 + counts[group_of])
+        weights[defect] = shares / shares.mean()
+    return weights
+
+
 def resample_groups(groups: Names, defect: Mask) -> Iterator[Reals]:
     """Frame weights of bootstrap draws of whole groups, each with both classes in it."""
     names, group_of = np.unique(groups, return_inverse=True)

@@ -9,14 +9,14 @@ from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Progress
 from meltwatch_training.costs import Cost, default_budget_us, probe
 from meltwatch_training.dataset import Dataset
-from meltwatch_training.figures import Ranking, resample_groups
+from meltwatch_training.figures import Ranking, evidence, resample_groups
 from meltwatch_training.recipes import FAMILIES, Recipe, family_of
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.validation import BASE_SIDE, OutOfFold, Validation
 
-_CONFIDENCE = 0.75
+_CONFIDENCE, _LEAD = 0.9, 0.02
 """With tens of defects most differences are chance. So a recipe displaces a preferred one only
-if it is ahead in this share of the bootstrap draws of groups."""
+if, in this share of the bootstrap draws of groups, it leads by more than another seed would."""
 
 
 @dataclass(frozen=True)
@@ -155,8 +155,9 @@ class Search:
         defect = self._validation.labels[holder.indices] > 0
         groups = self._validation.grouping.names[holder.indices]
         old, new = (Ranking(result.margin, defect) for result in (holder, challenger))
+        weights = evidence(groups, defect)
         wins = [
-            sum(new.summary(weights)) > sum(old.summary(weights)) + 1e-9
-            for weights in resample_groups(groups, defect)
+            sum(new.summary(weights * drawn)) > sum(old.summary(weights * drawn)) + _LEAD
+            for drawn in resample_groups(groups, defect)
         ]
         return challenger if np.mean(wins) >= _CONFIDENCE else holder
