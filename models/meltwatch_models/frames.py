@@ -135,12 +135,21 @@ class FrameFile:
             ) from error
 
 
-def read_image(path: Path) -> Frame:
-    """Decode a file of one frame to grey at its full bit depth."""
+def count_frames(path: Path) -> int:
+    """How many frames a file holds. A damaged one counts as one, and fails when it is read."""
+    try:
+        with closing(FrameFile(path)) as file:
+            return len(file)
+    except InputError:
+        return 1
+
+
+def read_image(path: Path, page: int | None = None) -> Frame:
+    """Decode a file's one frame, or a page of a stack, to grey at its full bit depth."""
     with closing(FrameFile(path)) as file:
-        if len(file) > 1:
+        if page is None and len(file) > 1:
             raise InputError(f"{path} holds {len(file)} frames, where one is needed")
-        return file.read()
+        return file.read(page or 0)
 
 
 def to_grey(image: NDArray[Any], colour: int = cv2.COLOR_BGR2GRAY) -> Frame:

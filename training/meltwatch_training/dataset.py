@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import Frame, read_image
+from meltwatch_models.frames import Frame, count_frames, read_image
 from meltwatch_models.info import Capture
 from meltwatch_stream.store.folder import DATABASE
 from meltwatch_training.arrays import Ints, Mask
@@ -125,10 +125,11 @@ def load_dataset(*folders: Path | str, good: str | None = None) -> Dataset:
         unlabelled += sum(not entry.label for entry in entries)
         for path, label, group in entries:
             name = path.as_posix().removeprefix(f"{folder.as_posix()}/")
-            read = partial(read_image, path)
-            if label:
-                group = group and prefix + group
-                examples.append(Example(prefix + name, read, label, group, file=path))
+            pages = count_frames(path) if label else 0
+            for page in range(pages):
+                title = prefix + name + (f", frame {page}" if pages > 1 else "")
+                read = partial(read_image, path, page)
+                examples.append(Example(title, read, label, group and prefix + group, file=path))
     return replace(Dataset.of(examples, good, join_captures(captures)), unlabelled=unlabelled)
 
 

@@ -1,12 +1,11 @@
 """A folder of frame files, or a single one, as a reel."""
 
 from bisect import bisect_right
-from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import Frame, FrameFile, list_images
+from meltwatch_models.frames import Frame, FrameFile, count_frames, list_images
 from meltwatch_models.info import Capture
 from meltwatch_stream.sources.reel import Reel
 
@@ -19,7 +18,7 @@ class ImageReel(Reel):
             raise InputError(
                 f"{path} holds no PNG, TIFF, JPEG, BMP, .npy or CSV frames; check the path"
             )
-        self._starts = [0, *accumulate(map(_frames_in, self._paths))]
+        self._starts = [0, *accumulate(map(count_frames, self._paths))]
         self.length = self._starts[-1]
         self.capture = Capture.beside(self._folder)
         self.fps = self.capture.fps if self.capture else None
@@ -44,11 +43,3 @@ class ImageReel(Reel):
         if self._file is not None:
             self._file.close()
         self._file = None
-
-
-def _frames_in(path: Path) -> int:
-    try:
-        with closing(FrameFile(path)) as file:
-            return len(file)
-    except InputError:
-        return 1  # it takes its place, and fails when its turn comes

@@ -20,7 +20,7 @@ def list_original(model_file: Path, model: Model, dataset: Dataset) -> None:
     """Name a model's training files beside it, so that a data folder can take them in."""
     listed = [
         originals.Listed(str(each.file.absolute()), _class_name(each, dataset), each.group)
-        for each in dataset.examples
+        for each in {each.file: each for each in dataset.examples}.values()  # a stack once
         if each.file
     ]
     if listed:
@@ -68,7 +68,7 @@ def original_of(folder: DataFolder, model: str) -> str | None:
     """The model whose original set this one descends from; None if it began on day one."""
     with folder.reading() as db:
         made = models.last_retraining(db, "model", model)
-    return made.original if made else model
+    return made.original if made and not originals.place(folder, model).exists() else model
 
 
 def forgo_original(folder: DataFolder, model: str) -> None:
