@@ -9,6 +9,7 @@ sharing out whole fits.
 
 import argparse
 import csv
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,12 +20,16 @@ import joblib
 import numpy as np
 
 
+def clocks():
+    return np.array([time.perf_counter(), os.times().children_user + os.times().children_system])
+
+
 def timed(command):
-    """The seconds that `command(folder)` takes, and the fits that it wrote there."""
+    """The wall and processor seconds that `command(folder)` takes, and the fits that it wrote."""
     with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
+        started = clocks()
         subprocess.run([sys.executable, "-m", *command(folder)], check=True, stdout=subprocess.PIPE)
-        seconds = time.perf_counter() - started
+        seconds = clocks() - started
         with Path(folder, "fits.csv").open(encoding="utf-8") as file:
             return seconds, list(csv.DictReader(file))
 
@@ -39,7 +44,8 @@ def main():
     study_s, fits = timed(
         lambda out: ["meltwatch", "study", "balance", data, "--out", out, "--repeats", repeats]
     )
-    print(f"{len(fits)} fits on {joblib.cpu_count()} cores\nstudy: {study_s:.1f} s", flush=True)
+    print(f"{len(fits)} fits on {joblib.cpu_count()} cores; pairs are wall and processor time.")
+    print(f"study: {study_s.round(1)} s", flush=True)
     for spread in ("trees", "fits"):
         loop_s, rows = timed(
             lambda out, spread=spread: ["benchmarks.study_plain_loop", data, out, repeats, spread]
@@ -54,8 +60,9 @@ def main():
         same = [abs(a - b) for method, a, b in pairs if method in ("none", "smote")]
         ours, theirs = np.mean([pair[1:] for pair in pairs], axis=0)
         print(
-            f"loop, cores sharing the {spread}: {loop_s:.1f} s, {loop_s / study_s:.1f} times as "
-            f"long. Mean AUC {theirs:.3f} against {ours:.3f}; without balancing and with SMOTE, "
+            f"loop, cores sharing the {spread}: {loop_s.round(1)} s, "
+            f"{(loop_s / study_s).round(1)} times as long.\n"
+            f"  Mean AUC {theirs:.3f} against {ours:.3f}; without balancing and with SMOTE, "
             f"{np.sum(np.less(same, 1e-9))} of {len(same)} AUCs are equal, and the rest within "
             f"{max(same):.3f}.",
             flush=True,

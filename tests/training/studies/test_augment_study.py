@@ -71,6 +71,7 @@ def test_a_planted_effect_is_found_and_validation_alone_chooses():
         result, truth = {}, np.arange(100) % 2
         wrong = {"validation": 5 if pipeline.number == 7 else 9, "original": 10, "augmented": 20}
         wrong["held-out"] = (25 if pipeline.uses("mls") else 40) + pipeline.number % 3
+        wrong["held-out alone"] = 50
         for name, count in wrong.items():
             result[f"{name} truth"] = truth
             result[f"{name} flagged"] = truth ^ (np.arange(100) < count)
@@ -121,6 +122,7 @@ def test_one_kind_of_defect_needs_no_held_out_set(tmp_path):
     study = study_augment(pool_dataset(ok=40, wide=15), tmp_path, settings, HERE)
     assert {fit["test_set"] for fit in study.fits} == {"validation", "original", "augmented"}
     assert {fit["model"] for fit in study.fits} == {"cnn", "flaw-cnn"}
+    assert any("it has learned little" in each for each in study.advice)
     assert any("No kind of defect was held out" in each for each in study.advice)
 
 

@@ -12,6 +12,8 @@ from meltwatch_training.studies.augment_scores import METRICS, SHIFTS, Trial, di
 from meltwatch_training.studies.settings import AugmentSettings, is_pretrained
 from meltwatch_training.studies.study import Row, Section, Study
 
+_WEAK_MCC = 0.4
+
 
 def report_augment(trials: list[Trial], settings: AugmentSettings, data: str) -> Study:
     tests = ["original", "augmented", *(["held-out"] if settings.hold_out else [])]
@@ -57,6 +59,11 @@ def _advice(best: Trial, trials: list[Trial], settings: AugmentSettings) -> list
         f"Its F1 is {' and '.join(figures)}. Each pipeline was trained once, so a small "
         "difference may be chance: another --seed shows how much."
     )
+    if (mcc := best.score("original", "mcc")) < _WEAK_MCC:
+        advice.append(
+            f"With an MCC of {mcc:.2f} it has learned little, so the effects say little. Try "
+            "another --model (flaw-cnn suits small local defects), or more --steps."
+        )
     if not settings.hold_out:
         advice.append("No kind of defect was held out: that takes two kinds with 5 frames or more.")
     if is_pretrained(model):
@@ -155,13 +162,16 @@ def _correlations(trials: list[Trial], tests: list[str]) -> Section:
             | {title: pearson(points([trial], tests, layer)) for title, layer in layers.items()}
             for trial in own
         ]
+        together = {"all points": tests}
+        if "held-out" in tests:
+            together["all points, with held-out alone"] = [*tests[:-1], "held-out alone"]
         rows += [
-            {"Model": model, "Pipeline": "all points"}
-            | {title: pearson(points(own, tests, layer)) for title, layer in layers.items()},
-            {"Model": model, "Pipeline": "mean"}
-            | {title: _mean(row[title] for row in each_row) for title in layers},
-            *each_row,
+            {"Model": model, "Pipeline": name}
+            | {title: pearson(points(own, sets, layer)) for title, layer in layers.items()}
+            for name, sets in together.items()
         ]
+        means = {title: _mean(row[title] for row in each_row) for title in layers}
+        rows += [{"Model": model, "Pipeline": "mean"} | means, *each_row]
         series = {test: points(own, [test], SHIFTS[-1]) for test in tests}
         plots.append(charts.scatter(f"F1 of {model}", "Shift in the last layer", series))
     note = (
