@@ -49,6 +49,7 @@ class Task:
                     self.error = "it was stopped"
                 else:
                     said = "\n".join(self.steps).partition("meltwatch: ")[2]
-                    self.error = said or "\n".join([f"status {child.returncode}.", *self.steps[-1:]])
+                    last = "".join(self.steps[-1:])
+                    self.error = said or f"status {child.returncode} after: {last}"
         except (OSError, ValueError) as error:
             self.error = str(error)
