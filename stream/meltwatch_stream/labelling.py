@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.store import alarms, labels, log, verdicts
+from meltwatch_stream.store import alarms, labels, log
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.label_history import disagreeing, verdict_counts
 from meltwatch_stream.store.labels import Label
@@ -21,12 +21,16 @@ class Labelled:
     with_pixels: int
     misclassified: int
     """The frames whose logged verdict disagrees with the label."""
+    idle: int = 0
+    """Further frames, taken with the laser off. Those never train."""
 
     def __str__(self) -> str:
         text = (
             f"label set {self.number}: {self.frames} frame{'' if self.frames == 1 else 's'} "
             f"labelled {self.label}, {self.misclassified} of them misclassified"
         )
+        if self.idle and not self.frames:
+            return f"label set {self.number}: the laser was off, so this label cannot train"
         if self.with_pixels == 0:
             return f"{text}; their pixels are gone, so the label is on record but cannot train"
         if self.with_pixels < self.frames:
@@ -68,15 +72,16 @@ def check_range(db: Db, label: Label) -> None:
             f"frames {first} to {last} are no range; give the first, then the last, "
             f"at most {MAX_RANGE} apart"
         )
-    if last > (logged := verdicts.last_seq(db, run) or 0):
+    # The stretches, since an archived job's verdicts may have been removed.
+    query = "SELECT ifnull(max(last_seq), 0) FROM stretches WHERE run = ?"
+    if last > (logged := db.execute(query, (run,)).fetchone()[0]):
         raise InputError(f"run {run} has frames up to {logged}, not {last}")
 
 
 def outcome(db: Db, number: int) -> Labelled:
     (label,) = labels.of_set(db, number)
     counts = verdict_counts(db, *label[:3])
-    with_pixels = db.execute(
-        "SELECT count(*) FROM frames WHERE run = ? AND seq BETWEEN ? AND ?", label[:3]
-    ).fetchone()[0]
-    frames = max(counts.total(), with_pixels)
-    return Labelled(number, label.label, frames, with_pixels, disagreeing(label, counts))
+    query = "SELECT count(*) FROM frames WHERE run=? AND seq BETWEEN ? AND ? AND verdict != 'idle'"
+    with_pixels, idle = db.execute(query, label[:3]).fetchone()[0], counts["idle"]
+    frames = max(counts.total() - idle, with_pixels)
+    return Labelled(number, label.label, frames, with_pixels, disagreeing(label, counts), idle)

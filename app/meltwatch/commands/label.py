@@ -119,7 +119,9 @@ def import_results(
 @with_folder
 def undo(
     control: "Control",
-    number: Annotated[int, typer.Argument(metavar="SET", help="From `label history`.", max=2**53)],
+    number: Annotated[
+        int, typer.Argument(metavar="SET", help="From `label history`.", min=1, max=2**53)
+    ],
     as_json: JsonFlag = False,
 ) -> None:
     """Take back a label, a reference job or a whole import."""
@@ -139,6 +141,8 @@ def history(
     """List who labelled what, the newest first."""
     from meltwatch_stream.store import label_history
 
+    if frame and not 0 <= frame[1] < 2**53:
+        raise InputError(f"{frame[1]} names no frame; give a `seq` such as 1041")
     with folder.reading() as db:
         sets = label_history.history(db, limit, frame)
     if as_json:

@@ -33,10 +33,7 @@ def list_models(folder: "DataFolder", as_json: JsonFlag = False) -> None:
     if as_json:
         print_structs(entries)
         return
-    rows = (
-        (e.id, local_time(e.added_us), e.origin, e.gate and e.gate.verdict, _state(e))
-        for e in entries
-    )
+    rows = ((e.id, local_time(e.added_us), e.origin, _verdict(e), _state(e)) for e in entries)
     print_table(("id", "since", "origin", "gate", "state"), rows, "No models yet.")
 
 
@@ -129,10 +126,10 @@ def promote(
     """Approve a model. It takes over when the open job ends."""
     from meltwatch_stream.store import models
 
-    gate = models.entry(folder, model).gate
+    verdict = _verdict(models.entry(folder, model))
     print_outcome(control.promote(model, now, recipe), as_json)
-    if gate and gate.active and gate.verdict != "pass":
-        print_warnings([f"its gate said {gate.verdict}; `meltwatch models rollback` undoes this"])
+    if verdict not in (None, "pass"):
+        print_warnings([f"its gate said {verdict}; `meltwatch models rollback` undoes this"])
 
 
 @app.command()
@@ -155,6 +152,11 @@ def shadow(
     if off == (model is not None):
         raise InputError("give a model's id to start shadowing, or --off to stop")
     print_outcome(control.shadow(model, recipe), as_json)
+
+
+def _verdict(entry: "Entry") -> str | None:
+    """None for the first model, which had nothing to be compared with."""
+    return entry.gate.verdict if entry.gate and entry.gate.active else None
 
 
 def _state(entry: "Entry") -> str:

@@ -3,14 +3,14 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
 from asyncua import Server, ua
 
-from meltwatch_models.errors import InputError
+from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.mqtt.address import LOCAL_BROKER
 from meltwatch_stream.opcua.access import Sessions, guard
 from meltwatch_stream.opcua.commands import Commands
@@ -19,6 +19,7 @@ from meltwatch_stream.opcua.follower import Follower
 from meltwatch_stream.opcua.space import Space
 from meltwatch_stream.opcua.variables import CELL, CONTEXT
 from meltwatch_stream.settings import Settings
+from meltwatch_stream.store.folder import DataFolder, get_state
 
 UPDATE_S = 0.02
 log = logging.getLogger("meltwatch")
@@ -78,7 +79,7 @@ async def open_server(settings: Settings) -> AsyncIterator[CellServer]:
     >>> async with open_server(load_settings(Path("cell.toml"))) as server:  # doctest: +SKIP
     ...     await server.run()
     """
-    host, port, broker = settings.opcua.host, settings.opcua.port, settings.broker or LOCAL_BROKER
+    host, port, broker = settings.opcua.host, settings.opcua.port, broker_of(settings)
     server = await _described(settings.cell)
     admission = await guard(server, settings)
     server.set_endpoint(f"opc.tcp://{f'[{host}]' if ':' in host else host}:{port}")
@@ -100,6 +101,15 @@ async def open_server(settings: Settings) -> AsyncIterator[CellServer]:
                 f"cannot listen on {cell.url}: {error}; change opcua.host or opcua.port"
             ) from error
         yield cell
+
+
+def broker_of(settings: Settings) -> str:
+    """Unless one is set, the running monitor's: the usual port may be another monitor's."""
+    with suppress(MeltwatchError, OSError):
+        if not settings.broker and (folder := DataFolder(settings.folder)).is_monitored:
+            with folder.reading() as db:
+                return str(get_state(db, "broker", LOCAL_BROKER))
+    return settings.broker or LOCAL_BROKER
 
 
 async def _described(cell: str) -> Server:

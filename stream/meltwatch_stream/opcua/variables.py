@@ -44,7 +44,7 @@ CELL = {
     "Alarm.Kind": Variable("String", "Its kind, or offline."),
     "Alarm.Hint": Variable("String", "Its likely cause."),
     **{
-        f"Alarm.{kind.title()}": Variable("Boolean", f"A {kind} alarm is active.")
+        f"Alarm.{kind.title()}": Variable("Boolean", f"An alarm of kind {kind} is active.")
         for kind in get_args(AlarmKind)
     },
     "Frames.Seen": Variable("UInt32", "Frames that the camera took in this run."),

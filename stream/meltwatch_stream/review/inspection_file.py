@@ -22,7 +22,6 @@ _NUMBERED = ("layer", "track")
 _AXES = (*_NUMBERED, *POSITIONS, "time", "time_s")
 _ENDS = {"from": "from", "min": "from", "start": "from", "to": "to", "max": "to", "end": "to"}
 _LABEL_COLUMNS = ("finding", "result", "class")
-_NO_FINDING = ("inspected", "no finding", "no findings", "no defect", "none", "pass", "passed")
 _OTHER_UNITS = {"um", "μm", "cm", "m", "in", "inch", "px", "voxel", "voxels", "ms", "us", "h"}
 
 
@@ -77,9 +76,16 @@ def read_regions(
     if not 0 < len(rows) <= MAX_ROWS:
         raise InputError(f"{table} must have 1 to {MAX_ROWS:,} rows below its header")
     ignored = [name for name in rows[0][1] if name and not _axis(name)]
+    absent = {*_NUMBERED, *POSITIONS}.difference(map(_axis, rows[0][1]))
     for name in ignored:
-        if (words := set(name.split("_"))) & set(_AXES) and words & _OTHER_UNITS:
+        if (words := set(re.split(r"[_\d]+", name))) & set(_AXES) and words & _OTHER_UNITS:
             raise InputError(f"{table}: column '{name}' is in another unit; convert it to mm or s")
+        # Ignored, it would set no limit, and frames that nobody inspected would become good.
+        if axis := min(words & absent, default=None):
+            raise InputError(
+                f"{table}: column '{name}' may give the {axis}; name it '{axis}', '{axis} from' "
+                f"or '{axis} to' if it does, and else remove it"
+            )
     mark = spellings.decimal_mark(
         cell for _, row in rows for name, cell in row.items() if _axis(name) not in (None, "time")
     )
@@ -89,7 +95,6 @@ def read_regions(
             if not (job := row.get("job") or placement.job):
                 raise InputError("it names no job; add a job column, or give --job")
             label = class_name(row["label"])
-            label = GOOD if label in _NO_FINDING else label
             bounds = _bounds(row, label, placement, mark, zone, span_of(job))
         except InputError as error:
             raise InputError(f"{table}, line {line}: {error}") from error

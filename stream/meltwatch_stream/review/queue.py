@@ -2,6 +2,7 @@
 
 import random
 import zlib
+from itertools import islice
 from sqlite3 import Row
 
 import numpy as np
@@ -30,6 +31,8 @@ _WHY = {
     "random": "a random sample, for thresholds and rates",
 }
 _NEWEST = 4000
+_SEARCHED = 200_000
+"""How far back to look for them, past other recipes' frames."""
 _PER_REASON = 150
 _KNOWN = 400
 _READ_PIXELS = 60_000_000
@@ -60,13 +63,10 @@ def review_queue(
         settings_of = settings_reader(db)
 
         def newest(where: str, *values: object) -> list[Row]:
-            query = f"SELECT * FROM frames WHERE {where} LIMIT {_NEWEST}"
-            return [
-                row
-                for row in db.execute(query, values)
-                if row["verdict"] != "idle"
-                and settings_of(row["run"], row["settings"]).recipe == name
-            ]
+            query = f"SELECT * FROM frames WHERE verdict != 'idle' AND {where} LIMIT {_SEARCHED}"
+            rows = db.execute(query, values)
+            own = (row for row in rows if settings_of(row["run"], row["settings"]).recipe == name)
+            return list(islice(own, _NEWEST))
 
         where = "reason = ?1 AND label_id IS NULL AND (?2 IS NULL OR job = ?2) ORDER BY id DESC"
         waiting = {reason: _shuffled(newest(where, reason, job)) for reason in _WHY}

@@ -2,14 +2,16 @@
 
 import shutil
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct
 
-from meltwatch_models.errors import InputError
+from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_models.output import whole_file
+from meltwatch_stream.clock import now_us
 from meltwatch_stream.frame_sets import whole_folder
 from meltwatch_stream.store import history, job_totals, log
 from meltwatch_stream.store.checksums import verify_sums, write_sums
@@ -17,6 +19,8 @@ from meltwatch_stream.store.folder import DATABASE, FORMAT_VERSION, DataFolder, 
 from meltwatch_stream.store.job_copy import copy_job, insert
 
 _REMOVED_AT_ONCE = 500
+_SETTLED_US = 2 * 10**6
+_WAIT_S = 30
 
 
 class Archived(Struct, frozen=True):
@@ -44,6 +48,7 @@ def archive_job(
     `remove` then frees its verdicts and unlabelled pixels. Its totals, map, alarms, labels and
     labelled frames stay.
     """
+    _await_last_frames(folder, job)
     with folder.reading() as db, whole_folder(out) as draft:
         totals = job_totals.job(db, job)
         if totals.ended_us is None:
@@ -54,6 +59,7 @@ def archive_job(
         used = history.settings_in(db, job)
         with copy.writing() as written:
             insert(written, "log", history.changes_to(db, job, used))
+            _seal(written)
         _copy_models(folder.path, draft, {each.values.get("model") for each in used})
         (draft / "set-up.lock").unlink(missing_ok=True)
         progress("Writing checksums", 0, 0)
@@ -106,6 +112,32 @@ def restore_job(
         db.execute("DELETE FROM archived WHERE job = ?", (job,))
         log.append(db, actor or log.Actor.local(), "restore", job, done.message)
     return done
+
+
+def _await_last_frames(folder: DataFolder, job: str) -> None:
+    """Just after a job's end, a live monitor still holds its last second in memory."""
+    asked_us, deadline_s = now_us(), time.monotonic() + _WAIT_S
+    while folder.is_monitored:
+        with folder.reading() as db:
+            ended_us = job_totals.job(db, job).ended_us
+            written_us = db.execute("SELECT ifnull(max(alive_us), 0) FROM runs").fetchone()[0]
+        if ended_us is None or written_us > min(ended_us, asked_us) + _SETTLED_US:
+            return
+        if time.monotonic() > deadline_s:
+            raise MeltwatchError(f"the monitor has yet to write the end of job {job}; try again")
+        time.sleep(0.1)
+
+
+def _seal(db: Db) -> None:
+    """Refuse every change: one label would break the checksums of what may be the only copy."""
+    refusal = "it is an archive, which cannot change; `meltwatch jobs restore` its job first"
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    for (table,) in db.execute(tables).fetchall():
+        for change in ("INSERT", "UPDATE", "DELETE"):
+            db.execute(
+                f"CREATE TRIGGER sealed_{table}_{change} BEFORE {change} ON {table} "
+                f"BEGIN SELECT RAISE(ABORT, '{refusal}'); END"
+            )
 
 
 def _copy_models(source: Path, target: Path, models: set[str | None]) -> None:

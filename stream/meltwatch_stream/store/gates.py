@@ -41,8 +41,9 @@ class Gate(Struct, frozen=True):
     t_us: int
 
     def __str__(self) -> str:
-        against = f" against the active {self.active}" if self.active else ""
-        head = f"Gate for {self.challenger}{against}: {self.verdict}"
+        if self.active is None:
+            return " ".join(self.reasons)
+        head = f"Gate for {self.challenger} against the active {self.active}: {self.verdict}"
         return "\n  ".join([head, *map(str, self.comparisons), *self.reasons])
 
 

@@ -60,7 +60,10 @@ def class_counts(db: Db) -> dict[str, int]:
 
 
 def verdict_counts(db: Db, run: str, first_seq: int, last_seq: int) -> Counter[str]:
-    """The logged verdicts of a range. Only its two ends are decoded."""
+    """The logged verdicts of a range. Only its two ends are decoded.
+
+    Where those went to an archive, the frames that stayed still know their own.
+    """
     start, end, *totals = db.execute(
         f"""SELECT min(first_seq), max(last_seq), {", ".join(f"sum({v})" for v in _VERDICTS)}
             FROM stretches WHERE run = ?1 AND last_seq BETWEEN ?2 AND ?3 AND first_seq >= ?2""",
@@ -73,7 +76,9 @@ def verdict_counts(db: Db, run: str, first_seq: int, last_seq: int) -> Counter[s
         ends = [(first_seq, start - 1), (end + 1, last_seq)]
     for first, last in ends:
         if first <= last:
-            counts.update(each.verdict for each in verdicts.read(db, run, first, last))
+            logged = [each.verdict for each in verdicts.read(db, run, first, last)]
+            kept = "SELECT verdict FROM frames WHERE run = ? AND seq BETWEEN ? AND ?"
+            counts.update(logged or (row[0] for row in db.execute(kept, (run, first, last))))
     return counts
 
 

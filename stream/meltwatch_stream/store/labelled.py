@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from sqlite3 import Row
+from sys import intern
 from typing import NamedTuple
 
 from meltwatch_models.errors import InputError
@@ -43,7 +44,7 @@ class LabelledFrame(NamedTuple):
     """Why its pixels were kept."""
     mistake: bool
     representative: bool
-    """It was kept whatever its score, and not labelled as part of a false alarm."""
+    """It was kept whatever its score, and not labelled for being flagged."""
     finding: tuple[int, int] | None
     """Frames with the same value hold a defect between them, not each."""
     suspicion: tuple[float, float]
@@ -66,6 +67,7 @@ def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
     """
     settings_of = settings_reader(db)
     is_representative = _sample_test(db)
+    setup_of = cache(lambda height, width, *rest: Setup(Size(height, width), *rest))
     rows = db.execute(
         """SELECT frames.*, label, label_set, somewhere, first_seq, last_seq, origin,
                   height, width, type
@@ -81,19 +83,20 @@ def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
         settings = settings_of(row["run"], row["settings"])
         if settings.recipe != recipe:
             continue
+        # A long job has a million of these, so they share their texts.
         yield LabelledFrame(
-            run=row["run"],
+            run=intern(row["run"]),
             seq=row["seq"],
             t_us=row["t_us"],
-            label=row["label"],
-            group=_group(row, settings),
-            origin=row["origin"],
-            reason=row["reason"],
+            label=intern(row["label"]),
+            group=intern(_group(row, settings)),
+            origin=intern(row["origin"]),
+            reason=intern(row["reason"]),
             mistake=row["verdict"] == ("defect" if row["label"] == GOOD else "ok"),
             representative=is_representative(row, settings.fps),
             finding=(row["label_set"], row["somewhere"]) if row["somewhere"] else None,
             suspicion=(row["score"] or 0, row["novelty"] or 0),
-            setup=Setup(Size(row["height"], row["width"]), row["type"], settings.capture_json),
+            setup=setup_of(row["height"], row["width"], row["type"], settings.capture_json),
             fps=settings.fps,
         )
 
@@ -158,6 +161,8 @@ def one_per_finding(frames: list[LabelledFrame]) -> list[LabelledFrame]:
 
 def _sample_test(db: Db) -> Callable[[Row, float | None], bool]:
     """Whether a frame may count toward thresholds and rates, given its camera's rate."""
+    fields = ", ".join(f"json_extract(message, '$.{f}')" for f in ("run", "first_seq", "last_seq"))
+    alarm_ends = {row[:2]: row[2] for row in db.execute(f"SELECT {fields} FROM alarms")}
 
     @cache
     def is_false_alarm(run: str, first_seq: int, last_seq: int) -> bool:
@@ -170,6 +175,12 @@ def _sample_test(db: Db) -> Callable[[Row, float | None], bool]:
         kept: int = db.execute(query, (run, first_seq, last_seq)).fetchone()[0]
         return kept == last_seq - first_seq + 1
 
+    def is_in_good_region(run: str, seq: int) -> bool:
+        query = """SELECT 1 FROM labels JOIN label_sets ON label_sets.id = label_set
+                   WHERE run = ?1 AND last_seq >= ?2 AND first_seq <= ?2 AND label = ?3
+                   AND origin != 'person' AND undone_us IS NULL"""
+        return db.execute(query, (run, seq, GOOD)).fetchone() is not None
+
     def test(row: Row, fps: float | None) -> bool:
         span = row["run"], row["first_seq"], row["last_seq"]
         is_range = row["first_seq"] < row["last_seq"]
@@ -179,8 +190,14 @@ def _sample_test(db: Db) -> Callable[[Row, float | None], bool]:
             # Where no frame of a range was passed over, evenly spaced ones are a fair sample too.
             or (is_range and row["seq"] % math.ceil(_APART_S * (fps or 1)) == 0 and is_whole(*span))
         )
-        called_good = is_range and row["origin"] == "person" and row["label"] == GOOD
-        return drawn and not row["somewhere"] and not (called_good and is_false_alarm(*span))
+        by_person = is_range and row["origin"] == "person"
+        if not drawn or row["somewhere"]:
+            return False
+        is_alarm = row["last_seq"] <= alarm_ends.get(span[:2], -1)
+        if by_person and (is_alarm or (row["label"] == GOOD and is_false_alarm(*span))):
+            # In a region that is labelled anyway, leaving out the flagged would flatter the model.
+            return row["reason"] == "random" and is_in_good_region(row["run"], row["seq"])
+        return True
 
     return test
 

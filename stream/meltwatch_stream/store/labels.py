@@ -9,7 +9,11 @@ from meltwatch_stream.store import log
 from meltwatch_stream.store.folder import Db
 
 GOOD = "ok"
-GOOD_NAMES = frozenset({"ok", "good", "free", "normal"})
+_MEANS_GOOD = (
+    "ok", "okay", "good", "free", "normal", "pass", "passed", "inspected", "none", "no defect",
+    "no defects", "no finding", "no findings", "false alarm", "false positive",
+)  # fmt: skip
+_SAYS_NOTHING = ("", "idle", "unknown", "unsure", "n/a", "not inspected", "?")
 MAX_LABEL = 64
 PRECEDENCE = f"origin = 'person' OR label != '{GOOD}', labels.id"
 """In SQL, the order in which labels override each other."""
@@ -29,12 +33,13 @@ class Label(NamedTuple):
 def class_name(text: str) -> str:
     """One spelling for each class: lower case, and `ok` for every name of the good one."""
     name = " ".join(text.split()).lower()
-    if not name or len(name) > MAX_LABEL or not name.isprintable() or name in ("idle", "unknown"):
+    words = " ".join(name.replace("_", " ").replace("-", " ").split())
+    if words in _SAYS_NOTHING or len(name) > MAX_LABEL or not name.isprintable():
         raise InputError(
             f"{text[:MAX_LABEL]!r} is no label; use ok, or a kind of defect in up to "
             f"{MAX_LABEL} characters"
         )
-    return GOOD if name in GOOD_NAMES else name
+    return GOOD if words in _MEANS_GOOD else name
 
 
 def add(db: Db, actor: log.Actor, origin: Origin, note: str, labels: Iterable[Label]) -> int:

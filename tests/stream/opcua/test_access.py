@@ -13,7 +13,10 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.opcua import certificates
 from meltwatch_stream.opcua.access import Sessions
 from meltwatch_stream.opcua.certificates import Certificates
+from meltwatch_stream.opcua.server import broker_of
 from meltwatch_stream.ports import free_port
+from meltwatch_stream.settings import load_settings
+from meltwatch_stream.store.folder import DataFolder, set_state
 from tests.rig.commands import meltwatch
 from tests.stream.opcua.plc import connect, make_certificate, serving
 
@@ -129,3 +132,13 @@ def test_rejected_certificates_are_bounded_and_stay_in_their_folder(store, tmp_p
     for _ in range(3):
         assert store.admit(make_certificate(tmp_path, "..plc:1").read_bytes()) is None
     assert [file.name[:5] for file in (store.folder / "rejected").iterdir()] == ["plc1-"] * 2
+
+
+def test_without_a_broker_it_follows_its_own_monitor(tmp_path):
+    settings, moved = load_settings(None, data_dir=tmp_path), "mqtt://127.0.0.1:45275"
+    assert broker_of(settings).endswith(":1883")
+    with (folder := DataFolder(tmp_path, create=True)).writing() as db:
+        set_state(db, "broker", moved)
+    with folder.monitoring():
+        assert broker_of(settings) == moved
+    assert broker_of(settings).endswith(":1883")

@@ -43,7 +43,7 @@ def test_a_disputed_frame_leads_the_queue(tmp_path, weak_model):
     assert (first.seq, first.why) == (5, "the shadow model disagrees")
 
 
-def test_without_a_model_there_is_a_queue_and_it_keeps_to_its_job_and_recipe(tmp_path):
+def test_without_a_model_there_is_a_queue_and_it_keeps_to_its_job_and_recipe(tmp_path, monkeypatch):
     cell = record(tmp_path, seconds=3)
     record(tmp_path, seconds=3, run="r2", job="other")
     record(tmp_path, seconds=3, run="r3", job="third", recipe="steel")
@@ -51,6 +51,8 @@ def test_without_a_model_there_is_a_queue_and_it_keeps_to_its_job_and_recipe(tmp
     assert {item.run for item in review_queue(cell.folder, 9, job="other")} == {"r2"}
     with pytest.raises(InputError, match="no job"):
         review_queue(cell.folder, job="nothing")
+    monkeypatch.setattr("meltwatch_stream.review.queue._NEWEST", 5)  # steel has more than that
+    assert {item.run for item in review_queue(cell.folder)} == {"r2"}
 
 
 def test_an_export_is_the_data_set_that_the_folder_itself_is(tmp_path, weak_model):

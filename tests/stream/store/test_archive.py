@@ -1,9 +1,12 @@
 import hashlib
+import time
 
 import pytest
 
-from meltwatch_models.errors import InputError
-from meltwatch_stream.store import frames, job_totals, label_history, verdicts
+from meltwatch_models.errors import InputError, MeltwatchError
+from meltwatch_stream.clock import now_us
+from meltwatch_stream.control import Control
+from meltwatch_stream.store import frames, job_totals, label_history, runs, verdicts
 from meltwatch_stream.store.archive import archive_job, restore_job, verify_archive
 from meltwatch_stream.store.folder import DataFolder, get_state
 from tests.rig.recorded import record
@@ -78,6 +81,42 @@ def test_removing_frees_all_but_labelled_frames_and_restoring_undoes_it(cell, tm
             == db.execute("SELECT sum(bytes) FROM frames").fetchone()[0]
         )
         assert len(list(verdicts.read(db, "r2", 0, 99))) == 40
+
+
+def test_a_removed_jobs_frames_can_be_labelled_anew_and_keep_their_mistakes(cell, tmp_path):
+    def mistakes():
+        with cell.folder.reading() as db:
+            return label_history.misclassifications(db)
+
+    flagged = next(each.seq for each in cell.messages if each.defect and each.seq % 4 == 1)
+    cell.control.label("r1", flagged, flagged, "ok")
+    before = mistakes()
+    archive_job(cell.folder, "wall", tmp_path / "archive", remove=True)
+    assert mistakes() == before != []
+    assert cell.control.label("r1", 9, 9, "crack").with_pixels == 1
+
+
+def test_an_archive_refuses_changes_and_so_stays_restorable(cell, tmp_path):
+    archive_job(cell.folder, "wall", tmp_path / "archive")
+    with pytest.raises(MeltwatchError, match="it is an archive"):
+        Control(DataFolder(tmp_path / "archive")).label("r1", 9, 9, "crack")
+    restore_job(tmp_path / "archive", tmp_path / "new")
+    assert Control(DataFolder(tmp_path / "new")).label("r1", 9, 9, "crack").with_pixels == 1
+
+
+def test_a_job_that_just_ended_is_archived_once_the_monitor_has_written_it(
+    cell, tmp_path, monkeypatch
+):
+    def monitor_writes(_):
+        with cell.folder.writing() as db:
+            frames.add(db, cell.messages[3], "trace", frames.Packed.of(cell.cell.frame(3)))
+            runs.mark_alive(db, "r1", now_us() + 10**7)
+
+    with cell.folder.writing() as db:
+        db.execute("UPDATE runs SET alive_us = 0")
+    monkeypatch.setattr(time, "sleep", monitor_writes)
+    with cell.folder.monitoring():
+        assert archive_job(cell.folder, "wall", tmp_path / "archive").frames == 301
 
 
 def test_a_damaged_archive_is_refused_before_anything_is_written(cell, tmp_path):

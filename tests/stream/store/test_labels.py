@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meltwatch_models.errors import InputError
+from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.reference import label_reference_job
-from meltwatch_stream.store import label_history, labels
+from meltwatch_stream.store import alarms, label_history, labels
 from meltwatch_stream.store.labelled import labelled_frames, one_per_finding
 from meltwatch_stream.store.labels import Label
 from tests.rig.recorded import ANNA, record
@@ -100,3 +101,32 @@ def test_only_frames_kept_and_labelled_regardless_of_their_score_are_representat
         assert not list(labelled_frames(db, "another recipe"))
     assert [found[seq][0] for seq in (0, 1, 2, 5, 25)] == [True, False, True, False, True]
     assert [found[flagged + step] for step in range(3)] == [(False, True)] * 3
+
+
+def test_an_alarms_frames_are_no_sample_unless_their_whole_job_is_labelled(cell):
+    def sampled():
+        with cell.folder.reading() as db:
+            found = labelled_frames(db, "default")
+            return [each.seq for each in found if each.representative and 4 <= each.seq <= 6]
+
+    alarm = Alarm(
+        id="r1-1", revision=1, state="raised", kind="novelty", run="r1", first_seq=4, last_seq=6,
+        first_us=0, last_us=0, raised_us=0, hint="",
+    )  # fmt: skip
+    with cell.folder.writing() as db:
+        alarms.save(db, alarm)
+    assert cell.control.label("r1", 4, 6, "False-alarm").label == "ok"
+    assert sampled() == []
+    label_reference_job(cell.folder, "wall")
+    assert sampled() == [4, 6]
+
+
+@pytest.mark.parametrize("text", [" ", "-", "N/A", "not_inspected", "unknown"])
+def test_a_word_that_says_nothing_is_no_kind_of_defect(text):
+    with pytest.raises(InputError, match="is no label"):
+        labels.class_name(text)
+
+
+def test_a_label_on_idle_frames_promises_no_training(cell):
+    seq = next(each.seq for each in cell.messages if each.verdict == "idle" and each.seq % 4 != 3)
+    assert "the laser was off" in str(cell.control.label("r1", seq, seq, "dripping"))

@@ -7,13 +7,18 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_stream.control import Control
 from meltwatch_stream.review.reference import label_reference_job
-from meltwatch_stream.store import models, recipes
+from meltwatch_stream.store import models, originals, recipes
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_training import TrainSettings, load_dataset, train
+from meltwatch_training.arrays import silent
 from meltwatch_training.balancers.cada import Cada
+from meltwatch_training.cell_data import as_examples
 from meltwatch_training.retraining import Margins, RetrainSettings, compare, retrain
+from meltwatch_training.retraining.gate import run_gate
+from meltwatch_training.retraining.original import original_of
 from meltwatch_training.retraining.reserve import deal, on_card
 from meltwatch_training.retraining.standing import Standing
+from meltwatch_training.survey import frame_digest
 from tests.rig.recorded import ANNA, record
 
 MARGINS = Margins(false_alarms=0.04)  # the reserved groups hold only 250 sampled good frames
@@ -169,3 +174,39 @@ def test_a_model_trained_on_the_folder_itself_needs_no_original_and_is_never_tes
     cell.control.promote(trained.model.id)
     result = retrain(cell.folder, RetrainSettings(training={"seed": 1}))
     assert (result.outcome, result.gate.comparisons) == ("trained", [])
+
+
+def test_defects_alone_are_refused_with_a_remedy_that_retrain_has(tmp_path):
+    cell = record(tmp_path, seconds=2)
+    cell.control.label("r1", 0, 20, "dripping")
+    with pytest.raises(InputError, match="label reference JOB"):
+        retrain(cell.folder)
+
+
+def test_a_set_supplied_for_a_day_one_model_is_found_again(tmp_path):
+    folder = DataFolder(tmp_path, create=True)
+    with folder.writing() as db:
+        models.note_retraining(db, models.Retraining("default", "first", None, None, ""))
+    assert original_of(folder, "first") is None
+    originals.place(folder, "first").mkdir(parents=True)
+    assert original_of(folder, "first") == "first"
+
+
+def test_a_finding_is_caught_by_any_of_its_frames_however_many_they_are(passed):
+    folder, challenger = passed[0], passed[0].registry.load(passed[1])
+    standing = Standing.read(folder, None)
+    good, bad = ([f for f in standing.frames if f.label == name] for name in ("ok", "stubbing"))
+    members = [f._replace(label="pore", finding=(1, 1), group="g") for f in good[:70] + bad[:40]]
+    standing = standing._replace(frames=members, threshold=2)
+    (recall,) = run_gate(folder, standing, challenger, {"g"}, (), MARGINS, silent).comparisons[:1]
+    assert (recall.frames, recall.active, recall.challenger) == (1, 0, 1)
+
+
+def test_replayed_training_frames_prove_nothing_and_the_gate_says_so(passed):
+    folder, challenger = passed[0], passed[0].registry.load(passed[1])
+    standing = Standing.read(folder, None)
+    reserved = deal(folder, "default", standing.frames, [standing.active])
+    learned = {frame_digest(each.read()) for each in as_examples(folder, standing.frames)}
+    gate = run_gate(folder, standing, challenger, reserved, learned, MARGINS, silent)
+    assert (gate.verdict, gate.comparisons) == ("too little evidence", [])
+    assert "repeat training frames" in gate.reasons[-1]

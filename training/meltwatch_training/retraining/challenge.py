@@ -16,6 +16,7 @@ from meltwatch_stream.store import gates, log, models, originals
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.gates import Gate
 from meltwatch_stream.store.labelled import capture_of, one_per_finding
+from meltwatch_stream.store.labels import GOOD
 from meltwatch_stream.store.models import Retraining
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.cell_data import as_examples, thin, widen_sample
@@ -180,6 +181,11 @@ def _join(
         has_defects=original is not None and len(original.classes) > 1,
     )
     notes += remarks
+    if original is None and all(each.label != GOOD for each in frames):
+        raise InputError(
+            "no good frames are labelled outside the reserved groups; label the review queue, "
+            "or take a good job with `meltwatch label reference JOB`"
+        )
     examples = [*earlier, *as_examples(folder, frames)]
     good = standing.active.info.classes[0] if standing.active else None
     named = any(example.label == good for example in examples)

@@ -1,6 +1,6 @@
 """The gate: is a challenger better than the active model, on groups that neither learned from?"""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import closing
 
 import numpy as np
@@ -11,12 +11,9 @@ from meltwatch_models.model import Model
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store import frames as kept
 from meltwatch_stream.store import gates, originals
-from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.gates import Gate
-from meltwatch_stream.store.labelled import (
-    by_finding,
-    one_per_finding,
-)
+from meltwatch_stream.store.labelled import LabelledFrame, by_finding, one_per_finding
 from meltwatch_stream.store.labels import GOOD
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.cell_data import as_examples, thin
@@ -26,6 +23,8 @@ from meltwatch_training.retraining.reserve import deal, trained_on
 from meltwatch_training.retraining.settings import Margins
 from meltwatch_training.retraining.standing import Standing
 from meltwatch_training.survey import frame_digest
+
+_BATCH = 64
 
 
 def compare(
@@ -73,15 +72,21 @@ def run_gate(
     with closing(folder.connect()) as db:
         for done, case in enumerate(cases):
             progress("Comparing on the reserved groups", done, len(cases))
-            members = findings[case.finding] if case.finding else [case]
-            pixels = [kept.read(db, each.run, each.seq) for each in members]
-            if frame_digest(pixels[0]) in learned:
+            if frame_digest(kept.read(db, case.run, case.seq)) in learned:
                 continue
-            by_active, by_challenger = (_flags(*rival, pixels, case.label) for rival in rivals)
+            members = findings[case.finding] if case.finding else [case]
+            by_active, by_challenger = (
+                any(_flags(*rival, pixels, case.label) for pixels in _batches(db, members))
+                for rival in rivals
+            )
             trials.append(
                 Trial(case.label, case.group, case.representative, by_active, by_challenger)
             )
     verdict, reasons, comparisons = decide(trials, margins, active.info.classes[1:])
+    if seen := len(reserved - unseen):
+        reasons.append(f"Reserved groups left out, since one model learned from them: {seen}.")
+    if repeats := len(cases) - len(trials):
+        reasons.append(f"Reserved frames left out, since they repeat training frames: {repeats}.")
     return Gate(verdict, challenger.id, active.id, reasons, comparisons, now_us())
 
 
@@ -99,6 +104,12 @@ def _learned(
         ):
             examples += data.examples
     return {frame_digest(example.read()) for example in examples}
+
+
+def _batches(db: Db, frames: list[LabelledFrame]) -> Iterator[list[Frame]]:
+    """A finding may span a whole job, whose pixels would not fit in memory."""
+    for start in range(0, len(frames), _BATCH):
+        yield [kept.read(db, each.run, each.seq) for each in frames[start : start + _BATCH]]
 
 
 def _flags(model: Model, threshold: float, frames: list[Frame], label: str) -> bool:
