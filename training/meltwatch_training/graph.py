@@ -12,7 +12,9 @@ from meltwatch_models.model import INPUT_NAME, IR_VERSION, ML_OPSET, OPSET
 
 ML_DOMAIN = "ai.onnx.ml"
 Operand: TypeAlias = str | float | list[int] | NDArray[Any]
-"""A tensor's name, or a constant. Whole numbers become int64 and all others float32."""
+"""A tensor's name, or a constant. Whole numbers become int64, except in arithmetic."""
+
+_ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div", "Gemm", "MatMul", "Max", "Min"})
 
 
 class Graph:
@@ -25,7 +27,9 @@ class Graph:
 
     def op(self, kind: str, *operands: Operand, domain: str = "", **attributes: Any) -> str:
         """Add one operator, and return the name of its result."""
-        inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        inputs = [
+            each if isinstance(each, str) else self._constant(each, kind) for each in operands
+        ]
         name = f"{kind.lower()}_{len(self._nodes)}"
         self._nodes.append(helper.make_node(kind, inputs, [name], domain=domain, **attributes))
         return name
@@ -50,9 +54,10 @@ class Graph:
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(ML_DOMAIN, ML_OPSET)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
-    def _constant(self, value: float | list[int] | NDArray[Any]) -> str:
+    def _constant(self, value: float | list[int] | NDArray[Any], kind: str) -> str:
         array = np.asarray(value)
-        array = array.astype(np.int64 if array.dtype.kind == "i" else np.float32)
+        is_index = array.dtype.kind == "i" and kind not in _ARITHMETIC
+        array = array.astype(np.int64 if is_index else np.float32)
         self._constants.append(numpy_helper.from_array(array, f"constant_{len(self._constants)}"))
         return self._constants[-1].name
 
