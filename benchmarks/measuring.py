@@ -62,7 +62,7 @@ def subscriber(broker, folder):
     heard.latency_ms = (heard.arrived_s - taken_s) * 1000
 
 
-def run_to_end(command, **popen):
+def run_to_end(command, look_s=0.25, **popen):
     """Run a command; return its standard output and its peak memory in MB."""
     peak = 0
     with psutil.Popen(
@@ -72,7 +72,7 @@ def run_to_end(command, **popen):
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
             with suppress(subprocess.TimeoutExpired):
-                output, errors = process.communicate(timeout=0.25)
+                output, errors = process.communicate(timeout=look_s)
                 break
     assert process.returncode == 0, errors
     return output, peak / 2**20
