@@ -64,7 +64,7 @@ def main():
             f"{(loop_s / study_s).round(1)} times as long.\n"
             f"  Mean AUC {theirs:.3f} against {ours:.3f}; without balancing and with SMOTE, "
             f"{np.sum(np.less(same, 1e-9))} of {len(same)} AUCs are equal, and the rest within "
-            f"{max(same):.3f}.",
+            f"{max(same):.1g}.",
             flush=True,
         )
 
