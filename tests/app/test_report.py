@@ -12,10 +12,10 @@ from meltwatch.report.wording import duration, percent
 from meltwatch_models.errors import InputError
 from meltwatch_stream.control import Control
 from meltwatch_stream.messages import Context
-from meltwatch_stream.store import jobs, places, runs
+from meltwatch_stream.store import alarms, jobs, log, places, runs
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.log import Actor
-from tests.rig.builds import MODEL, at, frame_at, log_frames, write_build
+from tests.rig.builds import MODEL, alarm_over, at, frame_at, log_frames, write_build
 from tests.rig.commands import meltwatch
 
 
@@ -46,14 +46,14 @@ def test_the_report_tells_all_that_happened(folder, tmp_path):
     done = meltwatch("report", "wall", "--data-dir", folder.path, "--json", cwd=tmp_path)
     written = json.loads(done.stdout)
     page = tmp_path / written["report"]
-    layers, alarms, gaps, settings, changes = (tmp_path / each for each in written["tables"])
+    layers, alarmed, gaps, settings, changes = (tmp_path / each for each in written["tables"])
 
     assert columns(layers, "layer", "ok", "defect", "idle", "unknown", "lost", "width_mean") == [
         ("1", "200", "0", "0", "0", "0", "2.0"),
         ("2", "180", "20", "0", "0", "0", "2.5"),
         ("3", "185", "0", "10", "10", "5", "3.0"),
     ]
-    assert columns(alarms, "id", "layer", "x_mm", "label", "acknowledged_by") == [
+    assert columns(alarmed, "id", "layer", "x_mm", "label", "acknowledged_by") == [
         ("drip", "2", "5.0", "dripping", "Ada"),
         ("dark", "3", "19.9", "", ""),
     ]
@@ -93,6 +93,42 @@ def test_a_job_that_nobody_watched_is_not_reported_as_good(folder, tmp_path):
     assert "Unmonitored 1 min 0 s of 1 min 0 s open" in text
     assert "nothing is known about its quality" in text
     assert "wall" not in text
+
+
+def test_a_blind_monitor_is_no_coverage_and_overlaps_count_once(folder, tmp_path):
+    first, last = (frame_at("run-b", 0, seconds, None) for seconds in (88, 93))
+    with folder.writing() as db:
+        alarms.save(db, alarm_over("no trigger", first, last, kind="blind"))
+    page, _, _, gaps, *_ = write_report(folder, "wall", tmp_path)
+    assert [row["cause"] for row in rows(gaps)][:3] == ["monitor down", "blind", "camera down"]
+    assert "Unmonitored 42.0 s" in words(page)
+
+
+def test_a_label_on_some_frames_is_not_given_as_the_whole_alarms(folder):
+    def after_labelling(*span):
+        Control(folder).label("run-a", *span)
+        with folder.reading() as db:
+            build = Build(db, "wall")
+            return build.noted(build.alarms[0][1]).label
+
+    assert after_labelling(255, 255, "ok") == "partly ok"
+    assert after_labelling(240, 280, "dripping") == "dripping"
+    assert after_labelling(265, 265, "ok") == "partly dripping, partly ok"
+
+
+def test_an_archiving_is_listed_under_its_own_job(folder):
+    with folder.writing() as db:
+        jobs.switch(db, Actor("Ada", "console"), "next", at(200))
+        log.append(db, Actor("Ada", "console"), "archive", "wall", "archived job wall")
+        assert Build(db, "wall").changes[-1].action == "archive"
+        assert [each.action for each in Build(db, "next").changes] == ["start job"]
+
+
+def test_the_latest_frames_outlast_a_long_pause(folder):
+    with folder.writing() as db:
+        for seq in range(210, 220):
+            log_frames(db, [frame_at("run-b", seq, seq, None, "idle")])
+        assert [each[:3] for each in places.latest_passes(db, 3)] == [("run-b", 170, 209)]
 
 
 def test_names_stay_text_in_the_page_and_in_a_spreadsheet(tmp_path):
@@ -190,6 +226,10 @@ def test_every_flag_is_on_the_map_or_counted_and_its_spot_opens_it(tmp_path_fact
 def test_any_job_gives_a_plain_file_name(job):
     assert re.fullmatch(r"\w[\w-]*", file_stem(job))
     assert len(file_stem(job).encode()) < 215
+
+
+def test_long_names_that_differ_at_the_end_get_their_own_files():
+    assert file_stem("order" * 12 + "-1") != file_stem("order" * 12 + "-2")
 
 
 def test_figures_are_not_rounded_to_perfection():

@@ -33,6 +33,7 @@ class Cell:
     recent_flags: int = 0
     """Frames flagged in the last `RECENT_S` seconds."""
     _alive_s: float = -SILENT_S
+    _heard_s: float = -SILENT_S
     _alarms: dict[str, tuple[Alarm, float]] = field(default_factory=dict)
     _flags: deque[int] = field(default_factory=lambda: deque(maxlen=RECENT_S + 1))
 
@@ -53,11 +54,13 @@ class Cell:
         ]
 
     def hear_status(self, status: Status) -> None:
-        before = self.status
+        before, now_s = self.status, time.monotonic()
         # A retained status may be days old, and the cell's clock may be wrong: life shows in a
-        # status that is recent by our clock, or that differs from the one before.
-        if abs(now_us() - status.t_us) < SILENT_S * 1e6 or (before and before.t_us != status.t_us):
-            self._alive_s = time.monotonic()
+        # status that is recent by our clock, or that differs from one heard just before.
+        follows = before and before.t_us != status.t_us and now_s - self._heard_s < SILENT_S
+        if follows or abs(now_us() - status.t_us) < SILENT_S * 1e6:
+            self._alive_s = now_s
+        self._heard_s = now_s
         if before is None or before.run != status.run:
             self._flags.clear()
         self._flags.append(status.frames.verdicts.get("defect", 0) if status.frames else 0)

@@ -1,6 +1,7 @@
 """The report as one HTML file that needs nothing else, and as the files that a user gets."""
 
 import re
+import zlib
 from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
@@ -45,7 +46,9 @@ def write_report(folder: DataFolder, job: str, out: Path | None = None) -> list[
 
 def file_stem(job: str) -> str:
     """A file name for a job's report that is legal everywhere, and stays in its folder."""
-    name = re.sub(r"[^\w-]+", "_", job).strip("_-")[:50]
+    name = re.sub(r"[^\w-]+", "_", job).strip("_-")
+    if len(name) > 50:  # long names often differ only at the end, in a serial number
+        name = f"{name[:41]}-{zlib.crc32(job.encode()):08x}"
     return f"{name or 'job'}-report"
 
 

@@ -1,10 +1,13 @@
 """The Jinja environment of the report and the console. Everything written into it stays text."""
 
+from functools import cache
+
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from meltwatch.report import wording
 
 
+@cache
 def environment(*packages: str) -> Environment:
     """With the templates of `packages`, and the report's."""
     loaders = [PackageLoader(name) for name in (*packages, "meltwatch.report")]

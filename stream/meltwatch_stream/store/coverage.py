@@ -1,7 +1,7 @@
-"""What of a job nobody watched: when the monitor or the camera was down, and frames unjudged."""
+"""What of a job nobody watched: when the monitor was down or saw nothing, and frames unjudged."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store import jobs
@@ -11,9 +11,11 @@ from meltwatch_stream.store.summaries import Place
 _HEARTBEAT_US = 3_000_000
 """A running monitor notes that it is alive well within this time."""
 
+Cause: TypeAlias = Literal["monitor down", "camera down", "blind"]
+
 
 class Outage(NamedTuple):
-    cause: Literal["monitor down", "camera down"]
+    cause: Cause
     first_us: int
     last_us: int
     before: Place | None
@@ -70,9 +72,7 @@ def coverage(db: Db, job: str) -> Coverage:
     )
 
 
-def _down(
-    db: Db, first_us: int, last_us: int, moment_us: int
-) -> Iterator[tuple[Literal["monitor down", "camera down"], int, int]]:
+def _down(db: Db, first_us: int, last_us: int, moment_us: int) -> Iterator[tuple[Cause, int, int]]:
     runs = db.execute(
         """SELECT id, started_us, iif(alive_us > :recent, :now, alive_us) AS until_us FROM runs
            WHERE started_us < :last AND until_us > :first ORDER BY started_us""",
@@ -82,19 +82,20 @@ def _down(
     for run, started_us, until_us in runs:
         if started_us > watched_us:
             yield "monitor down", watched_us, started_us
-        watched_us = max(watched_us, until_us)
+        counted_us, watched_us = max(watched_us, started_us), max(watched_us, until_us)
+        # The other faults leave frames without a verdict, which are counted as such.
         faults = db.execute(
-            """SELECT json_extract(message, '$.first_us'), json_extract(message, '$.cleared_us')
-               FROM alarms WHERE raised_us BETWEEN ? AND ?
-               AND json_extract(message, '$.kind') = 'camera'
-               AND json_extract(message, '$.run') = ?""",
+            """SELECT json_extract(message, '$.kind') AS kind, json_extract(message, '$.first_us'),
+                      json_extract(message, '$.cleared_us')
+               FROM alarms WHERE raised_us BETWEEN ? AND ? AND kind IN ('camera', 'blind')
+               AND json_extract(message, '$.run') = ? ORDER BY 2""",
             (started_us, until_us + _HEARTBEAT_US, run),
         )
-        for from_us, cleared_us in faults:
-            from_us = max(from_us, first_us, started_us)
-            to_us = min(cleared_us or last_us, last_us, until_us)
+        for kind, from_us, cleared_us in faults:
+            from_us, to_us = max(from_us, counted_us), min(cleared_us or last_us, last_us, until_us)
             if from_us < to_us:
-                yield "camera down", from_us, to_us
+                yield "camera down" if kind == "camera" else "blind", from_us, to_us
+                counted_us = to_us
     if watched_us < last_us:
         yield "monitor down", watched_us, last_us
 

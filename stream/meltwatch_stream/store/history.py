@@ -82,7 +82,7 @@ def changes_to(db: Db, job: str, used: list[Used]) -> list[log.Entry]:
            SELECT * FROM log WHERE CASE
                WHEN action = 'acknowledge' THEN subject IN (SELECT id FROM alarms WHERE job = :job)
                WHEN action IN ('label', 'undo label') THEN subject IN sets
-               WHEN action LIKE '% job' THEN subject = :job
+               WHEN action LIKE '% job' OR action IN ('archive', 'restore') THEN subject = :job
                ELSE action != :unasked AND EXISTS (
                    SELECT 1 FROM jobs WHERE name = :job
                    AND t_us BETWEEN started_us AND ifnull(ended_us, t_us))
@@ -97,13 +97,20 @@ def changes_to(db: Db, job: str, used: list[Used]) -> list[log.Entry]:
 
 
 def label_within(db: Db, run: str, first_seq: int, last_seq: int) -> str | None:
-    """The commonest label in force among the kept frames of a range."""
-    row = db.execute(
-        """SELECT label FROM frames JOIN labels ON labels.id = label_id
-           WHERE frames.run = ? AND seq BETWEEN ? AND ? GROUP BY label ORDER BY -count(*)""",
+    """The labels in force among a range's kept frames, each as "partly" unless one covers it all.
+
+    One frame labelled good must not make a whole alarm read as a false one.
+    """
+    rows = db.execute(
+        """SELECT label, sum(iif(somewhere, 0, min(last_seq, ?3) - max(first_seq, ?2) + 1))
+           FROM labels WHERE id IN (
+               SELECT label_id FROM frames WHERE run = ?1 AND seq BETWEEN ?2 AND ?3)
+           GROUP BY label ORDER BY 2 DESC""",
         (run, first_seq, last_seq),
-    ).fetchone()
-    return row and str(row[0])
+    ).fetchall()
+    if len(rows) == 1 and rows[0][1] > last_seq - first_seq:
+        return str(rows[0][0])
+    return ", ".join(f"partly {label}" for label, _ in rows) or None
 
 
 def kept(db: Db, run: str, first_seq: int, last_seq: int, most: int) -> list[Kept]:

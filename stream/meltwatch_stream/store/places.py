@@ -162,11 +162,10 @@ def passes(
 def latest_passes(db: Db, stretches: int = 1000) -> list[Pass]:
     """The newest lit stretches, of any job or none, by track; the newest first."""
     rows = db.execute(
-        f"""SELECT {_PASS} FROM stretches WHERE rowid > (SELECT max(rowid) FROM stretches) - ?
-            AND (ok OR defect OR unknown) ORDER BY rowid""",
+        f"SELECT {_PASS} FROM stretches WHERE ok OR defect OR unknown ORDER BY rowid DESC LIMIT ?",
         (stretches,),
     )
-    return _joined(rows)[::-1]
+    return _joined(reversed(rows.fetchall()))[::-1]
 
 
 def _joined(stretches: Iterable[Any]) -> list[Pass]:

@@ -118,6 +118,20 @@ def test_names_and_labels_stay_text(console, page):
     expect(page.locator("h1")).to_have_text(JOB)
 
 
+def test_a_clip_that_fails_to_load_leaves_the_label_with_the_one_on_show(console, page):
+    page.goto(f"{console}/review?show=latest")
+    expect(page.locator("#frame")).to_contain_text("Frame")
+    shown = page.inner_text("#selection")
+    page.route("**/api/clip?*", lambda route: route.abort())
+    page.route("**/api/label", lambda route: route.abort())
+    page.locator("#items button").last.click()  # of the earlier run
+    with page.expect_request("**/api/label") as asked:
+        page.keyboard.press("0")
+    sent = asked.value.post_data_json
+    assert (sent["run"], f"frame {sent['first_seq']}") == ("run-b", shown)
+    expect(page.locator("#items button").first).to_have_attribute("aria-current", "true")
+
+
 @pytest.mark.parametrize(
     ("path", "body", "status", "cause"),
     [

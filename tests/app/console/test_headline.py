@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -44,6 +46,14 @@ def test_a_cell_with_a_wrong_clock_comes_alive_with_its_second_status():
     assert headline(cell, None).word == "Not monitored"
     cell.hear_status(status(age_s=3599))
     assert headline(cell, None).word == "OK"
+
+
+def test_a_dead_cells_retained_status_is_no_sign_of_life_after_an_outage(monkeypatch):
+    cell, later_s = Cell("c1"), time.monotonic() + 60
+    cell.hear_status(status(age_s=60))
+    monkeypatch.setattr(time, "monotonic", lambda: later_s)
+    cell.hear_status(status(age_s=30))
+    assert headline(cell, None).word == "Not monitored"
 
 
 def test_an_alarm_that_came_and_went_between_two_pictures_shows():

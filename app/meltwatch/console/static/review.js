@@ -18,11 +18,11 @@ function inTurn(step) {
 
 async function open(index) {
   if (!rows[index]) return;
+  await viewer.open(JSON.parse(rows[index].dataset.item));
   rows[current].ariaCurrent = null;
   current = index;
   rows[index].ariaCurrent = "true";
   rows[index].scrollIntoView({ block: "nearest", container: "nearest" });
-  await viewer.open(JSON.parse(rows[index].dataset.item));
 }
 
 function tag(row, label) {

@@ -47,8 +47,7 @@ export class Viewer {
 
   async open(item) {
     this.stop();
-    this.#item = item;
-    await this.#load();
+    await this.#load(item);
     const range = [item.first_seq, item.last_seq];
     const own = this.frames.filter(({ seq }) => seq >= range[0] && seq <= range[1]);
     const worst = own.reduce((best, each) => (each.score > best.score ? each : best), own[own.length >> 1]);
@@ -59,7 +58,7 @@ export class Viewer {
   /** Read the labels again, and stay on the same frame. */
   async reload() {
     const seq = this.frame?.seq;
-    await this.#load();
+    await this.#load(this.#item);
     this.go(Math.max(this.frames.findIndex((each) => each.seq >= seq), 0));
   }
 
@@ -92,10 +91,11 @@ export class Viewer {
     this.#player = clearInterval(this.#player);
   }
 
-  async #load() {
-    const { run, first_seq, last_seq } = this.#item;
+  /** If this fails nothing changes, so a label still goes to the frames on show. */
+  async #load(item) {
+    const { run, first_seq, last_seq } = item;
     this.#clip = await read(`/api/clip?${new URLSearchParams({ run, first_seq, last_seq })}`, 20000);
-    this.frames = this.#clip.frames;
+    [this.#item, this.frames] = [item, this.#clip.frames];
   }
 
   #within(index) {
