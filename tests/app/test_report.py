@@ -13,6 +13,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.control import Control
 from meltwatch_stream.messages import Context
 from meltwatch_stream.store import alarms, jobs, log, places, runs
+from meltwatch_stream.store.archive import archive_job, restore_job
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.log import Actor
 from tests.rig.builds import MODEL, alarm_over, at, frame_at, log_frames, write_build
@@ -122,6 +123,14 @@ def test_an_archiving_is_listed_under_its_own_job(folder):
         log.append(db, Actor("Ada", "console"), "archive", "wall", "archived job wall")
         assert Build(db, "wall").changes[-1].action == "archive"
         assert [each.action for each in Build(db, "next").changes] == ["start job"]
+
+
+def test_a_job_restored_without_its_log_says_so(folder, tmp_path):
+    archive_job(folder, "wall", tmp_path / "archive")
+    restore_job(tmp_path / "archive", tmp_path / "other")
+    for name, warns in (("archive", False), ("other", True)):
+        page = write_report(DataFolder(tmp_path / name), "wall", tmp_path)[0]
+        assert ("This list is incomplete" in words(page)) == warns
 
 
 def test_the_latest_frames_outlast_a_long_pause(folder):

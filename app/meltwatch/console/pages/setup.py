@@ -55,7 +55,8 @@ def set_threshold(
 def set_scale(
     visit: Visit, recipe: Annotated[Name, Body()], mm_per_px: Annotated[float | None, Body()] = None
 ) -> Done:
-    return done(visit.control.set_scale(mm_per_px, recipe))
+    visit.control.set_scale(mm_per_px, recipe)
+    return done(f"the scale is {mm_per_px:g} mm per pixel" if mm_per_px else "the scale is unset")
 
 
 @router.post("/api/region")
