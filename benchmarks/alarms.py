@@ -17,8 +17,9 @@ from scipy.stats import chi2
 from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import load_settings
 from meltwatch_stream.simulator import SimSettings, SimulatedCell, write_dataset
-from meltwatch_stream.store import alarms, verdicts
+from meltwatch_stream.store import verdicts
 from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.job_totals import list_alarms
 from meltwatch_training import TrainSettings, load_dataset, train
 from tests.rig.mosquitto import Mosquitto
 from tests.rig.waiting import until
@@ -53,7 +54,7 @@ def measure(model, fps, minutes, episode_s, seed, folder):
     episodes = SimulatedCell(sim).episodes(status.frames.seen / fps)
     spans = np.array([(each.start_s, each.end_s) for each in episodes])
     with DataFolder(folder / "data").reading() as db:
-        raised = alarms.newest(db, 10**6)
+        raised = list_alarms(db, 10**6)
         # The frame that raised an alarm is the one that completed the rule's count of flags.
         raised_s = {}
         for alarm in raised:

@@ -20,8 +20,8 @@ import psutil
 from meltwatch_models.frames import read_image
 from meltwatch_models.model import Model
 from meltwatch_stream.control import Control
-from meltwatch_stream.store import alarms
 from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.job_totals import list_alarms
 from meltwatch_training.labels import list_entries
 from tests.producer import ReplayCamera
 from tests.rig.commands import Running
@@ -99,9 +99,7 @@ def soak(data, first, second, minutes, fps, folder):
         for each in map(json.loads, (folder / "alarms").read_text().splitlines())
     }
     with store.reading() as db:
-        stored = {
-            (each.id, n + 1) for each in alarms.newest(db, 10**6) for n in range(each.revision)
-        }
+        stored = {(each.id, n + 1) for each in list_alarms(db, 10**6) for n in range(each.revision)}
         logged = db.execute("SELECT sum(ok + defect + idle + unknown) FROM layers").fetchone()[0]
     print(f"private memory after each upset, MB: {memory}")
     print(f"the camera exposed {camera.sent:,}; the monitor: {status['frames']}; {logged:,} logged")

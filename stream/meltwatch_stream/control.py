@@ -58,7 +58,7 @@ class Control:
     def set_region(
         self, region: Region | None, drop_model: bool = False, recipe: str | None = None
     ) -> str:
-        """Read another part of the sensor; None is all of it.
+        """Read another part of the sensor; None is the region that the camera was found with.
 
         A model fits one frame size, so another size is refused, unless `drop_model` sets the
         model aside until one has been trained on the new frames.

@@ -53,15 +53,6 @@ def unacknowledged(db: Db) -> list[str]:
     return [row[0] for row in rows]
 
 
-def newest(db: Db, limit: int, job: str | None = None) -> list[Alarm]:
-    where = "" if job is None else "WHERE job = :job"
-    rows = db.execute(
-        f"SELECT message FROM alarms {where} ORDER BY raised_us DESC LIMIT :limit",
-        {"job": job, "limit": limit},
-    )
-    return [_decode(row[0]) for row in rows]
-
-
 def acknowledge(db: Db, actor: log.Actor, alarm_id: str) -> str:
     """Acknowledge one alarm or `all`. The monitor publishes it, now or when it next starts."""
     ids = unacknowledged(db) if alarm_id == "all" else [get(db, alarm_id).id]

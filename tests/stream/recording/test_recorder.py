@@ -13,6 +13,7 @@ from meltwatch_stream.simulator import SimSettings, SimulatedCell
 from meltwatch_stream.store import alarms, frames, verdicts
 from meltwatch_stream.store.folder import DataFolder, get_state
 from meltwatch_stream.store.frames import Packed
+from meltwatch_stream.store.job_totals import list_alarms
 from tests.rig.cell import monitoring
 from tests.rig.commands import meltwatch
 
@@ -54,7 +55,7 @@ def test_by_default_every_verdict_and_the_chosen_frames_are_kept(
     with DataFolder(tmp_path / "data").reading() as db:
         logged = list(verdicts.read(db, run, 0, 10**9))
         kept = {row["seq"]: row for row in db.execute("SELECT * FROM frames")}
-        alarm = next(each for each in reversed(alarms.newest(db, 99)) if each.kind == "defect")
+        alarm = next(each for each in reversed(list_alarms(db, 99)) if each.kind == "defect")
         for seq in list(kept)[::20]:
             np.testing.assert_array_equal(frames.read(db, run, seq), cell.frame(seq))
         totals = [
