@@ -17,7 +17,7 @@ NETWORK, HERE = "timm:resnet18.a1_in1k", Machines(jobs=1)
 
 
 def test_the_papers_schedule_learns_frozen_and_then_tunes(tmp_path):
-    dataset = pool_dataset(layers=10, ok=25, wide=10, tall=5)
+    dataset = pool_dataset(layers=45, ok=28, wide=12, tall=5)
     settings = AugmentSettings(
         preset="paper", model=(NETWORK,), side=32, pipelines=2, frozen_epochs=40, tuning_epochs=1
     )
