@@ -41,6 +41,7 @@ def listed(folder, table=None, **options):
         CLEAN.replace("file,label,layer", "File,LABEL,Layer").replace("ok,2", "OK,2"),
         "\n".join([CLEAN.split()[0], *reversed(CLEAN.split()[1:])]),
         CLEAN + "frames/f1.png,ok,1\n",
+        CLEAN.replace("ok,2", "OK.,2").replace("ok,1", "\uff4f\uff4b,1"),
     ],
 )
 def test_a_table_reads_alike_however_it_was_saved(folder, table):

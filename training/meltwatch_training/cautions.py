@@ -115,6 +115,6 @@ def _shortcuts(validation: Validation) -> Iterator[str]:
     [(group, count)] = Counter(validation.grouping.names[defect].tolist()).most_common(1)
     if count > max(defect.sum() / 2, 2):
         yield (
-            f"{count} of the {defect.sum()} defects are in {group}, which so decides most of the "
+            f"{count} of the {defect.sum()} defects are in {group}, so it decides most of the "
             "figures. Check the results of the other groups."
         )

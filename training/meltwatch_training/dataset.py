@@ -1,5 +1,6 @@
 """Labelled frames, read only when they are needed."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -55,8 +56,8 @@ class Dataset:
         """Gather examples. Letter case is ignored, and all names for good become one class."""
         if len(examples) > MAX_FRAMES:
             raise InputError(f"{len(examples):,} frames are over the limit of {MAX_FRAMES:,}")
-        found = {example.label.casefold() for example in examples}
-        good_names = (good.casefold(), *GOOD_NAMES) if good else GOOD_NAMES
+        found = {_class_name(example.label) for example in examples}
+        good_names = (_class_name(good), *GOOD_NAMES) if good else GOOD_NAMES
         kinds = sorted(found.difference(good_names))
         if good and good_names[0] not in found:
             raise InputError(f"--good is '{good}', but the classes are {_listed(sorted(found))}")
@@ -67,7 +68,7 @@ class Dataset:
             )
         good_class = next((name for name in good_names if name in found), good_names[0])
         renamed = dict.fromkeys(good_names, good_class) | {kind: kind for kind in kinds}
-        examples = [replace(each, label=renamed[each.label.casefold()]) for each in examples]
+        examples = [replace(each, label=renamed[_class_name(each.label)]) for each in examples]
         return cls(tuple(examples), (good_class, *kinds), capture or Capture())
 
     @classmethod
@@ -148,6 +149,11 @@ def join_captures(captures: Sequence[Capture]) -> Capture:
         fps=max((capture.fps for capture in captures if capture.fps), default=None),
         camera=camera,
     )
+
+
+def _class_name(label: str) -> str:
+    """`OK.` must not become a kind of defect."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(". ") or label
 
 
 def _listed(names: Sequence[str]) -> str:

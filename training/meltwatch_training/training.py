@@ -31,6 +31,7 @@ from meltwatch_training.survey import survey
 from meltwatch_training.validation import OutOfFold, Validation
 
 NOMINAL_FPS = 100
+_CLEAR_DIFFERENCE = 0.02
 _CHECKED_PER_CLASS = 128
 _MOST_GROUP_ROWS = 60
 
@@ -83,7 +84,9 @@ class Training:
         balanced, plain = found[recipe], found.get(replace(recipe, balance="none"))
         if balanced is None or plain is None or recipe.balance == "none":
             return ""
-        verdict = "Balancing helped here" if balanced > plain else "Balancing did not help here"
+        verdict = "Balancing helped here" if balanced > plain else "Balancing did harm here"
+        if abs(balanced - plain) < _CLEAR_DIFFERENCE:
+            verdict = "Balancing made no clear difference here"
         return f"{verdict}: average precision {balanced:.3f}, and {plain:.3f} with --balance none."
 
     def save_card(self, path: Path | str) -> None:
