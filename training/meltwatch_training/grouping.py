@@ -73,7 +73,7 @@ def _looks(small: Reals) -> Reals:
     small = small - small.mean(axis=1, keepdims=True)
     small /= small.std(axis=1, keepdims=True) + 1e-6
     if not small.std(axis=0).any():
-        return small[:, :1]
+        return np.zeros((len(small), 1))
     return np.asarray(PCA(min(32, len(small) - 1), random_state=0).fit_transform(small))
 
 
