@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+import warnings
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
@@ -87,8 +88,12 @@ def _on_cores(jobs: int | None, fit: Fit, shared: object, tasks: Mapping[str, ob
     parallel = joblib.Parallel(
         min(jobs or joblib.cpu_count(), len(tasks)), return_as="generator_unordered", batch_size=1
     )
+    calls = (joblib.delayed(run_task)(fit, shared, *each) for each in tasks.items())
     try:
-        yield from parallel(joblib.delayed(run_task)(fit, shared, *each) for each in tasks.items())
+        with warnings.catch_warnings():
+            # joblib takes a worker that has loaded torch for a leak, and replaces it between tasks.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+            yield from parallel(calls)
     except BrokenExecutor as error:
         raise MeltwatchError(
             f"a worker process died, perhaps for lack of memory (try a lower --jobs); {RESUME}"
