@@ -71,6 +71,7 @@ def one_round(side, broker, folder, frames, loops, fps):
             fps,
         ]
     else:
+        loops = max(2, loops)  # as the scripts do, a looped replay decodes its frames first
         shutil.rmtree(folder / "data", ignore_errors=True)
         command = [*COMMAND, "run", "--source", source, "--model", model, "--broker", broker.url]
         command += [

@@ -40,11 +40,13 @@ class Build:
 
     db: Db
     name: str
+    monitored: bool = False
+    """Whether a monitor is running on the folder now."""
 
     def __post_init__(self) -> None:
         self.job = job_totals.job(self.db, self.name)
         self.layers = job_totals.layers(self.db, self.name)
-        self.coverage = coverage(self.db, self.name)
+        self.coverage = coverage(self.db, self.name, self.monitored)
         self.judged = self.job.ok + self.job.defect
         self.lit = self.judged + self.job.unknown + self.job.lost
 

@@ -34,7 +34,7 @@ def write_report(folder: DataFolder, job: str, out: Path | None = None) -> list[
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} is neither a folder nor a name that ends in .html; give one")
     with folder.reading() as db:
-        build = Build(db, job)
+        build = Build(db, job, folder.is_monitored)
         contents = {out: report_html(build).encode()} | {
             out.with_name(f"{out.stem}-{table}.csv"): table_csv(build, table) for table in TABLES
         }

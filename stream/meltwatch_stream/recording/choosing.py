@@ -23,7 +23,7 @@ _REMEMBERED = 64
 class Chooser:
     def __init__(self, settings: RecordingSettings) -> None:
         self._settings = settings
-        self._chance = random.Random()
+        self._chance = random.Random(0)  # so that a replay keeps the same sample
         self._until_sample_s = self._chance.expovariate(1 / settings.sample_s)
         self._previous_s: float | None = None
         self._traced_s, self._traced_at = -math.inf, (math.inf, math.inf, math.inf)

@@ -10,6 +10,7 @@ from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.frames import WORTH, Packed, Reason
 
 QUEUE_BYTES = 128 * 2**20
+_ROW_BYTES = 32 * 2**10  # storing even the smallest frame costs about as much as this many bytes
 _BULK_SHARE = 0.8
 _TRANSACTION_BYTES = 16 * 2**20
 
@@ -46,7 +47,7 @@ class PixelQueue:
             while taken < until_bytes and (seq := next(seqs, None)) is not None:
                 message, reason, frame = self._waiting.pop(seq)
                 self.size_bytes -= frame.nbytes
-                taken += frame.nbytes
+                taken += max(frame.nbytes, _ROW_BYTES)
                 packed.append((message, reason, Packed.of(frame)))
             if not packed:
                 break

@@ -49,13 +49,15 @@ class Coverage(NamedTuple):
         return sum(each.last_us - each.first_us for each in self.outages)
 
 
-def coverage(db: Db, job: str) -> Coverage:
+def coverage(db: Db, job: str, monitored: bool) -> Coverage:
+    """`monitored` tells whether a monitor runs now, and so has lived past its last heartbeat."""
     moment_us = now_us()
+    recent_us = moment_us - _HEARTBEAT_US if monitored else moment_us
     spells = [(each.started_us, each.ended_us or moment_us) for each in jobs.spells(db, job)]
     outages = [
         Outage(cause, first, last, _place(db, job, first, "<="), _place(db, job, last, ">="))
         for spell in spells
-        for cause, first, last in _down(db, *spell, moment_us)
+        for cause, first, last in _down(db, *spell, recent_us, moment_us)
     ]
     unjudged = db.execute(
         """SELECT layer, track, min(first_us), max(last_us), sum(lost), sum(unknown),
@@ -72,11 +74,13 @@ def coverage(db: Db, job: str) -> Coverage:
     )
 
 
-def _down(db: Db, first_us: int, last_us: int, moment_us: int) -> Iterator[tuple[Cause, int, int]]:
+def _down(
+    db: Db, first_us: int, last_us: int, recent_us: int, moment_us: int
+) -> Iterator[tuple[Cause, int, int]]:
     runs = db.execute(
         """SELECT id, started_us, iif(alive_us > :recent, :now, alive_us) AS until_us FROM runs
            WHERE started_us < :last AND until_us > :first ORDER BY started_us""",
-        {"first": first_us, "last": last_us, "now": moment_us, "recent": moment_us - _HEARTBEAT_US},
+        {"first": first_us, "last": last_us, "now": moment_us, "recent": recent_us},
     ).fetchall()
     watched_us = first_us
     for run, started_us, until_us in runs:

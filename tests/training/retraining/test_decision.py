@@ -35,6 +35,7 @@ CALM, GAIN = trials("ok", 0, 0), trials("pore", 0.1, 0.9)
             "too little evidence",
             "No gain is beyond doubt",
         ),
+        (trials("ok", 0, 0.01, size=60) + GAIN, "too little evidence", "2 points in false alarms"),
         (CALM, "too little evidence", "holds a labelled defect"),
         ([], "too little evidence", "holds a labelled defect"),
     ],

@@ -105,7 +105,7 @@ def _compare(name: str, trials: list[Trial], margins: Margins) -> Comparison:
         finding = "better"
     elif least_gain >= -margin:
         finding = "within margin"
-    elif most_gain < 0:
+    elif most_gain < 0 and gains.sum() / len(trials) < -margin:
         finding = "worse"
     shares = float(active.mean()), float(challenger.mean())
     return Comparison(name, len(trials), len(names), *shares, low, high, finding)

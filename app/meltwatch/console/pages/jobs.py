@@ -36,7 +36,7 @@ def job(
     layer: Annotated[int | None, Query(ge=-(2**31), lt=2**31)] = None,
 ) -> HTMLResponse:
     with visit.folder.reading() as db:
-        build = Build(db, name)
+        build = Build(db, name, visit.folder.is_monitored)
         chart = build.map_chart(view, layer)
         return visit.page(
             "job.html",
@@ -51,7 +51,7 @@ def job(
 @router.get("/job/report")
 def report(visit: Visit, name: Name, download: bool = False) -> HTMLResponse:
     with visit.folder.reading() as db:
-        response = document(report_html(Build(db, name)))
+        response = document(report_html(Build(db, name, visit.folder.is_monitored)))
     if download:
         response.headers.update(_attachment(f"{file_stem(name)}.html"))
     return response
@@ -62,7 +62,7 @@ def table(visit: Visit, name: Name, table: str) -> Response:
     if table not in TABLES:
         raise InputError(f"there is no table {table!r}; choose {', '.join(TABLES)}")
     with visit.folder.reading() as db:
-        content = table_csv(Build(db, name), table)
+        content = table_csv(Build(db, name, visit.folder.is_monitored), table)
     headers = _attachment(f"{file_stem(name)}-{table}.csv")
     return Response(content, media_type="text/csv", headers=headers)
 
