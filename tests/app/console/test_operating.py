@@ -125,7 +125,9 @@ def test_the_whole_loop(tmp_path, folder, mosquitto, listener, weak_model, page)
         visit(page, "Models")
         press(page, "Start retraining", "Retraining has started")
         expect(page.locator("#retraining .step")).to_contain_text("Retraining: ")
-        expect(page.locator("#challenger .gate b")).to_have_text("Gate: pass", timeout=200_000)
+        gate = page.locator("#challenger .gate b")
+        expect(gate).to_be_visible(timeout=200_000)
+        assert gate.inner_text() == "Gate: pass", page.locator("#challenger").inner_text()
         better = page.locator("#challenger h2 code").inner_text()
         expect(page.locator("#challenger tr", has_text="Recall on stubbing")).to_contain_text(
             "better"
