@@ -1,10 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-# Empty skips torch, and with it the tests of the networks.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint
+.PHONY: demo test test-pretrained lint
 
 demo: $(VENV)/.installed
 	$(BIN)/meltwatch demo $(ARGS)
@@ -12,6 +11,13 @@ demo: $(VENV)/.installed
 # Many tests wait on a camera or a broker in real time, so three run at once.
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+
+# In an environment of its own: torchvision brings its own, far larger, torch.
+test-pretrained:
+	$(PYTHON) -m venv $(VENV)/pretrained
+	$(VENV)/pretrained/bin/python -m pip install --quiet --editable ".[dev,pretrained]"
+	$(VENV)/pretrained/bin/pytest --numprocesses 2 tests/training/learners/test_transfer.py \
+		tests/training/studies/test_pretrained_studies.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -49,7 +49,8 @@ def run_demo(
         broker = stack.enter_context(embedded_broker())
         out.print(f"Embedded broker: {broker}")
         with progress() as report:
-            _train(folder, sim, report)
+            model = _train(folder, sim, report)
+        out.print(f"Trained model {model} on simulated frames, balanced with CADA.")
         cell, port, notice = SimulatedCell(sim), free_port(CONSOLE_PORT), _Notice(folder / "notice")
         config = _write_settings(folder, broker, cell, paced)
         data = DataFolder(folder / "data", create=True)
@@ -105,7 +106,7 @@ class _Notice:
             draft.write_text(f"{self._step}\n{progress}", "utf-8")
 
 
-def _train(folder: Path, sim: SimSettings, report: Callable[[str, int, int], None]) -> None:
+def _train(folder: Path, sim: SimSettings, report: Callable[[str, int, int], None]) -> str:
     report("Simulating labelled frames", 0, 0)
     write_dataset(
         folder / "frames", SimSettings(seed=_TRAINING_SEED, width=sim.width, height=sim.height)
@@ -116,7 +117,7 @@ def _train(folder: Path, sim: SimSettings, report: Callable[[str, int, int], Non
     trained = train(Dataset.of(known, None, everything.capture), settings, progress=report)
     trained.save(folder / "model.onnx")
     trained.save_card(folder / "model.html")
-    out.print(f"Trained model {trained.model.id} on simulated frames, balanced with CADA.")
+    return trained.model.id
 
 
 def _write_settings(folder: Path, broker: str, cell: SimulatedCell, paced: bool) -> Path:
