@@ -19,7 +19,7 @@ from meltwatch_models.output import whole_file
 from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.mqtt.subscription import Subscription
 from meltwatch_stream.ports import free_port
-from meltwatch_stream.settings.schema import CONSOLE_PORT, MqttSettings
+from meltwatch_stream.settings.schema import MqttSettings
 from meltwatch_stream.simulator import SimSettings, SimulatedCell, write_dataset
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_training import Dataset, TrainSettings, load_dataset, train
@@ -51,7 +51,7 @@ def run_demo(
         with progress() as report:
             model = _train(folder, sim, report)
         out.print(f"Trained model {model} on simulated frames, balanced with CADA.")
-        cell, port, notice = SimulatedCell(sim), free_port(CONSOLE_PORT), _Notice(folder / "notice")
+        cell, port, notice = SimulatedCell(sim), free_port(), _Notice(folder / "notice")
         config = _write_settings(folder, broker, cell, paced)
         data = DataFolder(folder / "data", create=True)
         subscription = stack.enter_context(Subscription(broker, MqttSettings(), CELL))

@@ -21,7 +21,7 @@ from prometheus_client.registry import Collector
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import AlarmKind, State, Status
-from meltwatch_stream.ports import free_port
+from meltwatch_stream.ports import listen
 from meltwatch_stream.settings.schema import MetricsSettings
 from meltwatch_stream.tally import BUCKETS_S, Histogram
 
@@ -138,8 +138,11 @@ def serve_metrics(settings: MetricsSettings, cell: str, monitor: _Readable) -> I
         return [msgspec.json.encode(body)]
 
     try:
-        port = free_port(DEFAULT_PORT, settings.host) if settings.port is None else settings.port
-        server = make_server(settings.host, port, route, ThreadingWSGIServer, _Handler)
+        server = listen(
+            lambda port: make_server(settings.host, port, route, ThreadingWSGIServer, _Handler),
+            settings.port,
+            DEFAULT_PORT,
+        )
     except OSError as error:
         raise InputError(
             f"cannot serve metrics on {settings.host}: {error.strerror}; "

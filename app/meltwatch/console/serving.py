@@ -21,7 +21,7 @@ from meltwatch.console.site import Site
 from meltwatch.console.visit import Visitor
 from meltwatch.report.wording import sentence
 from meltwatch_models.errors import InputError, MeltwatchError
-from meltwatch_stream.ports import free_port
+from meltwatch_stream.ports import listen
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.settings.schema import CONSOLE_PORT, ConsoleSettings
 
@@ -65,8 +65,11 @@ def serve_console(
 def _listen(console: ConsoleSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in console.host else socket.AF_INET
     try:
-        port = free_port(CONSOLE_PORT) if console.port is None else console.port
-        listener = socket.create_server((console.host, port), family=family)
+        listener = listen(
+            lambda port: socket.create_server((console.host, port), family=family),
+            console.port,
+            CONSOLE_PORT,
+        )
     except (OSError, UnicodeError) as error:
         raise InputError(
             f"cannot serve the console on {console.host} ({error}); change --host or --port"

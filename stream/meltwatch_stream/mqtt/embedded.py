@@ -18,8 +18,7 @@ _START_S = 30
 @contextmanager
 def embedded_broker(preferred_port: int = 1883) -> Iterator[str]:
     """Run a broker and yield its URL. It ends with this process, however that ends."""
-    port = free_port(preferred_port)
-    command = [sys.executable, "-P", "-m", __name__, str(port)]
+    command = [sys.executable, "-P", "-m", __name__, str(preferred_port)]
     with (
         ThreadPoolExecutor(1) as reader,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child,
@@ -30,34 +29,33 @@ def embedded_broker(preferred_port: int = 1883) -> Iterator[str]:
                 answer = reader.submit(child.stdout.readline).result(_START_S).decode().strip()
             except TimeoutError:
                 answer = f"no answer in {_START_S} s"
-            if answer != "ready":
+            if not answer.isdecimal():
                 raise MeltwatchError(
                     f"the embedded broker did not start ({answer}); name one with --broker"
                 )
-            yield f"mqtt://127.0.0.1:{port}"
+            yield f"mqtt://127.0.0.1:{answer}"
             child.stdin.close()
             child.wait(_START_S)
         finally:
             child.kill()
 
 
-async def _serve(port: int) -> None:
+async def _serve(preferred_port: int) -> None:
     from amqtt.broker import Broker
 
-    broker = Broker(
-        {
-            "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
-            "plugins": {
-                "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}
-            },
-        }
-    )
-    try:
-        await broker.start()
-    except Exception as error:  # the parent words the message
-        print(error, flush=True)
+    plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
+    for port in (preferred_port or free_port(), free_port()):
+        listeners = {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}}
+        broker = Broker({"listeners": listeners, "plugins": plugins})
+        try:
+            await broker.start()
+            break
+        except Exception as error:  # most likely the port is taken
+            failure = str(error)
+    else:
+        print(failure, flush=True)
         return
-    print("ready", flush=True)
+    print(port, flush=True)
     await asyncio.to_thread(sys.stdin.read)  # returns when the parent closes it, or dies
     for _ in range(500):  # amqtt acknowledges a message before it passes it on
         await asyncio.sleep(0.02)

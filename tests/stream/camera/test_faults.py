@@ -45,7 +45,10 @@ def test_unplugged_with_frames_waiting(replay, watch, has_counter):
     run = watch(camera.cti, gain_db=6).more_frames()
     time.sleep(0.01)
     run.take(limit=1)
+    camera.silence()  # no one could count a frame taken between the last look and the unplugging
+    run.take(limit=1)
     camera.unplug()
+    camera.silence(False)
     assert "stopped answering" in run.take().fault
     assert run.total == camera.sent
     run.until_fault("no camera was found")
