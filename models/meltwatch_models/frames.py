@@ -1,15 +1,17 @@
 """Frames, and the image files that hold them."""
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import imagesize
 import numpy as np
-from natsort import natsorted, ns
+from natsort import natsort_keygen, ns
 from numpy.typing import NDArray
 
 from meltwatch_models.errors import InputError
@@ -20,8 +22,9 @@ Frame: TypeAlias = NDArray[Any]
 
 Floats: TypeAlias = NDArray[np.float32]
 
-IMAGE_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".npy", ".csv"})
 _TIFF = (".tif", ".tiff")
+_PICTURES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".npy", *_TIFF})
+IMAGE_SUFFIXES = _PICTURES | {".csv"}
 MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 8 * MAX_PIXELS
 
@@ -41,15 +44,30 @@ def list_images(folder: Path) -> list[Path]:
 
     CSV files count only where there is no other kind, since they are often tables about images.
     """
-    files = [
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    found = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES - {".csv"}] or [
+    files, seen = list[Path](), set()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        above = Path(place)
+        if (real := above.resolve()) in seen:  # a link may lead back
+            folders.clear()
+            continue
+        seen.add(real)
+        shown = (name for name in sorted(folders) if name[0] != ".")
+        folders[:] = sorted(shown, key=lambda name: (above / name).is_symlink())
+        files += (above / name for name in names if name[0] != ".")
+    found = [path for path in files if path.suffix.lower() in _PICTURES] or [
         path for path in files if path.suffix.lower() == ".csv" and path.stem.lower() != "labels"
     ]
-    return natsorted(found, key=lambda path: path.parts, alg=ns.IGNORECASE)
+    by_name = cache(natsort_keygen(alg=ns.IGNORECASE))
+    return sorted(found, key=lambda path: tuple(map(by_name, path.parts)))
+
+
+@contextmanager
+def naming(frame: str) -> Iterator[None]:
+    """Let an `InputError` in the block say which frame it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{frame}: {error}") from error
 
 
 def check_size(path: Path, height: int, width: int) -> None:
@@ -67,8 +85,7 @@ class FrameFile:
         self.path = path
         self._suffix = path.suffix.lower()
         self._pages: Any = [None]
-        self._open = ExitStack()
-        with self._explaining():
+        with self._explaining(), ExitStack() as opening:
             if self._suffix == ".npy":
                 array = np.load(path, mmap_mode="r", allow_pickle=False)
                 is_colour = array.ndim == 3 and array.shape[2] <= 4
@@ -76,9 +93,10 @@ class FrameFile:
             elif self._suffix in _TIFF:
                 import tifffile  # slow to import
 
-                self._pages = self._open.enter_context(tifffile.TiffFile(path)).pages
+                self._pages = opening.enter_context(tifffile.TiffFile(path)).pages
             if not len(self._pages):
                 raise ValueError("it holds no frame")
+            self._open = opening.pop_all()
 
     def __len__(self) -> int:
         return len(self._pages)
@@ -125,10 +143,9 @@ class FrameFile:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
+        except InputError:
+            raise
         except Exception as error:  # decoders raise all kinds for a damaged file
-            self.close()
-            if isinstance(error, InputError):
-                raise
             reason = getattr(error, "strerror", None) or error
             raise InputError(
                 f"{self.path} is not a readable image ({reason}); replace or remove it"

@@ -1,11 +1,14 @@
 """A folder of model files, each under its id."""
 
+import re
 from pathlib import Path
 
 from meltwatch_models.devices import Device
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
+
+_ID = re.compile("[0-9a-f]{8}")
 
 
 class Registry:
@@ -15,13 +18,15 @@ class Registry:
         self._folder = folder
 
     def ids(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("*.onnx"))
+        return sorted(path.stem for path in self._folder.glob("*.onnx") if _ID.fullmatch(path.stem))
 
     def path(self, model_id: str) -> Path:
-        if model_id not in self.ids():
+        path = self._folder / f"{model_id}.onnx"
+        # An id may come from the network, so it must not be able to name a path.
+        if not (_ID.fullmatch(model_id) and path.is_file()):
             known = ", ".join(self.ids()) or "none yet"
             raise InputError(f"{self._folder} has no model {model_id!r}; it has: {known}")
-        return self._folder / f"{model_id}.onnx"
+        return path
 
     def add(self, model: Model) -> None:
         path = self._folder / f"{model.id}.onnx"

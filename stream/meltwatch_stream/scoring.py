@@ -3,23 +3,30 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
+from copy import copy
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
+from threading import get_ident
 
 import numpy as np
 
 from meltwatch_models.devices import MAX_BATCH
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import Floats
+from meltwatch_models.frames import Floats, naming
 from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
+from meltwatch_models.threaded import map_ahead
 from meltwatch_stream.judging.verdicts import published
+from meltwatch_stream.sources.images import ImageReel
 from meltwatch_stream.sources.opening import open_reel
 from meltwatch_stream.sources.reel import Reel
 from meltwatch_stream.spreadsheet import as_text
 
 COLUMNS = ("file", "frame", "score", "defect", "class", "novelty", "verdict")
+_Prepared = tuple[tuple[str, int], Floats]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,25 +45,25 @@ def score_frames(
     model: Model, source: Path | str, progress: Callable[[str, int, int], None] = lambda *_: None
 ) -> Iterator[Scored]:
     """Score a folder of frames, an image, a video or a recording, in bounded memory."""
-    with closing(open_reel(Path(source))) as reel:
+    with closing(open_reel(Path(source))) as reel, _read_ahead(model, reel) as prepared:
         length, any_fit, misfit = reel.length or 0, False, ""
         for start in range(0, length, MAX_BATCH):
             progress("Scoring", start, length)
-            indices = range(start, min(start + MAX_BATCH, length))
-            images = np.concatenate([_prepared(model, reel, index) for index in indices])
+            names, batch = zip(*islice(prepared, MAX_BATCH), strict=True)
+            images = np.concatenate(batch)
             peaks = images.max(axis=(1, 2))
             fits, outputs = model.in_range(peaks), model.infer(images)
             any_fit, misfit = any_fit or bool(fits.any()), misfit or model.range_misfit(peaks[0])
             scores, classes = published(outputs.score), model.likeliest_defects(outputs)
             novelties = None if outputs.novelty is None else published(outputs.novelty)
-            for at, index in enumerate(indices):
+            for at, (file, frame) in enumerate(names):
                 if not fits[at]:
-                    yield Scored(*reel.name(index), None, None, None, None)
+                    yield Scored(file, frame, None, None, None, None)
                     continue
                 defect = scores[at] >= model.info.threshold
                 novelty = novelties[at] if novelties else None
                 yield Scored(
-                    *reel.name(index), scores[at], defect, classes[at] if defect else None, novelty
+                    file, frame, scores[at], defect, classes[at] if defect else None, novelty
                 )
         if not any_fit:
             raise InputError(f"{source}: {misfit}")
@@ -86,10 +93,21 @@ def write_scores(rows: Iterator[Scored], path: Path) -> Counter[str]:
     return counts
 
 
-def _prepared(model: Model, reel: Reel, index: int) -> Floats:
-    frame = reel.frame(index)
-    try:
+@contextmanager
+def _read_ahead(model: Model, reel: Reel) -> Iterator[Iterator[_Prepared]]:
+    indices = range(reel.length or 0)
+    if not isinstance(reel, ImageReel):  # the others can only be read in order
+        yield map(partial(_prepare, model, reel), indices)
+        return
+    with ExitStack() as copies:
+        # A reel holds its current file open, so each thread needs its own.
+        reel_of = cache(lambda thread: copies.enter_context(closing(copy(reel))))
+        with map_ahead(lambda at: _prepare(model, reel_of(get_ident()), at), indices) as prepared:
+            yield prepared
+
+
+def _prepare(model: Model, reel: Reel, index: int) -> _Prepared:
+    frame, name = reel.frame(index), reel.name(index)
+    with naming(name[0]):
         model.check([frame], reel.capture)
-    except InputError as error:
-        raise InputError(f"{reel.name(index)[0]}: {error}") from error
-    return model.info.preparation.apply([frame])
+    return name, model.info.preparation.apply([frame])

@@ -90,6 +90,22 @@ def test_good_has_several_names_and_can_be_given_another(folder):
         load_dataset(folder, good="fine")
 
 
+@pytest.mark.parametrize("name", ["Pass", "no_defect", "No defects", "false-alarm", "okay", "none"])
+def test_whatever_labelling_takes_for_good_is_good_here(folder, name):
+    assert listed(folder, CLEAN.replace("ok,2", f"{name},2")) == LISTED
+    listed(folder, CLEAN.replace("ok", name))
+    assert load_dataset(folder).classes == (name.lower(), "pore")
+
+
+def test_a_class_folder_may_be_a_link_and_no_frame_counts_twice(tmp_path):
+    data = write_class_folders(tmp_path / "data", ok=3)
+    (data / "wide").symlink_to(write_class_folders(tmp_path / "elsewhere", wide=2) / "wide")
+    (data / "latest").symlink_to(data / "ok")
+    (data / "ok" / "back").symlink_to(data)
+    dataset = load_dataset(data)
+    assert (dataset.classes, np.bincount(dataset.labels).tolist()) == (("ok", "wide"), [3, 2])
+
+
 def test_layers_of_two_folders_are_different_groups(tmp_path):
     for name in "ab":
         write_image(tmp_path / name / "f.png", pools(["ok"])[0])

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import threading
 import weakref
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -113,7 +114,7 @@ class _Pixels:
     """One connection for all reads, since opening one takes longer than reading a frame."""
 
     def __init__(self, folder: DataFolder) -> None:
-        self._folder = folder
+        self._folder, self._lock = folder, threading.Lock()
         self._db = sqlite3.connect(folder.path / DATABASE, check_same_thread=False)
         weakref.finalize(self, self._db.close)
 
@@ -121,4 +122,5 @@ class _Pixels:
         return _Pixels, (self._folder,)
 
     def read(self, run: str, seq: int) -> Frame:
-        return kept.read(self._db, run, seq)
+        with self._lock:
+            return kept.read(self._db, run, seq)

@@ -1,7 +1,10 @@
 """Labelled frames, read only when they are needed."""
 
+import threading
 import unicodedata
+import weakref
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,13 +14,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import Frame, count_frames, read_image
+from meltwatch_models.frames import Frame, FrameFile, count_frames, read_image
 from meltwatch_models.info import Capture
 from meltwatch_stream.store.folder import DATABASE
-from meltwatch_training.arrays import Ints, Mask
+from meltwatch_stream.store.labels import GOOD, class_name
+from meltwatch_training.arrays import Ints, Mask, Names
 from meltwatch_training.labels import list_entries
 
 GOOD_NAMES = ("ok", "good", "free", "normal")
+"""The names that messages suggest. Every other that labelling takes for good counts too."""
 MAX_FRAMES = 1_000_000
 MAX_CLASSES = 32
 
@@ -28,6 +33,7 @@ class Example:
 
     name: str
     read: Callable[[], Frame]
+    """Called from several threads at once."""
     label: str
     group: str = ""
     """Frames of one group (a run, a layer) never lie on both sides of a split."""
@@ -56,19 +62,23 @@ class Dataset:
         """Gather examples. Letter case is ignored, and all names for good become one class."""
         if len(examples) > MAX_FRAMES:
             raise InputError(f"{len(examples):,} frames are over the limit of {MAX_FRAMES:,}")
-        found = {_class_name(example.label) for example in examples}
-        good_names = (_class_name(good), *GOOD_NAMES) if good else GOOD_NAMES
-        kinds = sorted(found.difference(good_names))
-        if good and good_names[0] not in found:
+        names = {label: _class_name(label) for label in {each.label for each in examples}}
+        found, wished = set(names.values()), good and _class_name(good)
+        if wished and wished not in found:
             raise InputError(f"--good is '{good}', but the classes are {_listed(sorted(found))}")
+        kinds = sorted(name for name in found if name != wished and not _means_good(name))
         if len(kinds) >= MAX_CLASSES:
             raise InputError(
                 f"{len(kinds)} kinds of defect are over the limit of {MAX_CLASSES - 1} "
                 f"({_listed(kinds)}); check that the labels are class names"
             )
-        good_class = next((name for name in good_names if name in found), good_names[0])
-        renamed = dict.fromkeys(good_names, good_class) | {kind: kind for kind in kinds}
-        examples = [replace(each, label=renamed[_class_name(each.label)]) for each in examples]
+        goods = sorted(found.difference(kinds), key=_preference)
+        good_class = wished or next(iter(goods), GOOD)
+        renamed = {label: name if name in kinds else good_class for label, name in names.items()}
+        examples = [
+            each if renamed[each.label] == each.label else replace(each, label=renamed[each.label])
+            for each in examples
+        ]
         return cls(tuple(examples), (good_class, *kinds), capture or Capture())
 
     @classmethod
@@ -100,6 +110,17 @@ class Dataset:
     def representative(self) -> Mask:
         return np.array([example.representative for example in self.examples], bool)
 
+    @property
+    def groups(self) -> Names:
+        """Each frame's given group; empty where it has none."""
+        return np.array([example.group for example in self.examples])
+
+    def with_good(self, name: str) -> Self:
+        """Take a model's name for its good class as good here too."""
+        if name not in self.classes[1:]:
+            return self
+        return replace(self.of(self.examples, name, self.capture), unlabelled=self.unlabelled)
+
     def subset(self, which: ArrayLike) -> Self:
         """The examples that a mask or a list of indices picks, with the classes that remain."""
         examples = tuple(self.examples[index] for index in np.arange(len(self))[np.asarray(which)])
@@ -110,7 +131,7 @@ class Dataset:
 def load_dataset(*folders: Path | str, good: str | None = None) -> Dataset:
     """List the frames of one or more data folders. No image is decoded yet."""
     examples: list[Example] = []
-    captures, unlabelled = [], 0
+    captures, unlabelled, stacks = [], 0, _Stacks()
     for folder in map(Path, folders):
         # Layer 3 of one build is not layer 3 of another.
         prefix = f"{folder.as_posix()}/" if len(folders) > 1 else ""
@@ -129,7 +150,7 @@ def load_dataset(*folders: Path | str, good: str | None = None) -> Dataset:
             pages = count_frames(path) if label else 0
             for page in range(pages):
                 title = prefix + name + (f", frame {page}" if pages > 1 else "")
-                read = partial(read_image, path, page)
+                read = partial(stacks.read if pages > 1 else read_image, path, page)
                 examples.append(Example(title, read, label, group and prefix + group, file=path))
     return replace(Dataset.of(examples, good, join_captures(captures)), unlabelled=unlabelled)
 
@@ -149,6 +170,37 @@ def join_captures(captures: Sequence[Capture]) -> Capture:
         fps=max((capture.fps for capture in captures if capture.fps), default=None),
         camera=camera,
     )
+
+
+class _Stacks:
+    """Keeps the last stack open, since opening a TIFF anew walks through all its pages."""
+
+    def __init__(self) -> None:
+        self._lock, self._open = threading.Lock(), ExitStack()
+        self._file: FrameFile | None = None
+        weakref.finalize(self, self._open.close)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _Stacks, ()
+
+    def read(self, path: Path, page: int) -> Frame:
+        with self._lock:
+            if self._file is None or self._file.path != path:
+                self._file = FrameFile(path)
+                self._open.close()
+                self._open.enter_context(closing(self._file))
+            return self._file.read(page)
+
+
+def _means_good(name: str) -> bool:
+    try:
+        return class_name(name) == GOOD
+    except InputError:  # a folder's name need not be fit for a label
+        return False
+
+
+def _preference(name: str) -> tuple[int, str]:
+    return (*GOOD_NAMES, name).index(name), name
 
 
 def _class_name(label: str) -> str:

@@ -1,17 +1,21 @@
 """Testing a model file on labelled frames."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import Floats
+from meltwatch_models.frames import Floats, naming
 from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
+from meltwatch_models.threaded import map_ahead
 from meltwatch_training.arrays import Progress, Reals, silent
 from meltwatch_training.dataset import Dataset, Example
 from meltwatch_training.figures import Figures, Scored
 from meltwatch_training.grouping import group_frames
+from meltwatch_training.retraining.reserve import on_card
 from meltwatch_training.survey import frame_digest
 from meltwatch_training.thumbnails import thumbnails
 
@@ -38,34 +42,25 @@ def answers(classes: tuple[str, ...]) -> tuple[str, ...]:
 
 def evaluate(model: Model, dataset: Dataset, progress: Progress = silent) -> Evaluation:
     """Score every frame, and compare with its label at the model's own threshold."""
-    if model.info.classes[0] in dataset.classes[1:]:
-        dataset = Dataset.of(dataset.examples, model.info.classes[0], dataset.capture)
+    dataset = dataset.with_good(model.info.classes[0])
     capture = dataset.capture if dataset.capture != Capture() else None
     digests: list[str] = []
     outputs, small = [], []
-    for start in range(0, len(dataset), _BATCH):
-        progress("Scoring frames", start, len(dataset))
-        batch = dataset.examples[start : start + _BATCH]
-        prepared = [_prepare(model, example, capture) for example in batch]
-        images = np.stack([image for image, _ in prepared])
-        digests += [digest for _, digest in prepared]
-        small.append(thumbnails(images).reshape(len(images), 16, 16))
-        outputs.append(model.infer(images))
+    with map_ahead(partial(_prepare, model, capture), dataset.examples) as prepared:
+        while batch := list(islice(prepared, _BATCH)):
+            progress("Scoring frames", len(digests), len(dataset))
+            images = np.stack([image for image, _ in batch])
+            digests += [digest for _, digest in batch]
+            small.append(thumbnails(images).reshape(len(images), 16, 16))
+            outputs.append(model.infer(images))
 
     labels, classes = dataset.labels, answers(model.info.classes)
-    given = np.array([example.group for example in dataset.examples])
-    kinds = [
-        np.zeros(len(each.score), int)
-        if each.probabilities is None
-        else each.probabilities[:, 1:].argmax(axis=1)
-        for each in outputs
-    ]
     scored = Scored(
         truth=np.array([classes[0], *dataset.classes[1:]])[labels],
         defect=labels > 0,
-        groups=group_frames(np.vstack(small), labels, given, np.array(digests)).names,
+        groups=group_frames(np.vstack(small), labels, dataset.groups, np.array(digests)).names,
         score=np.concatenate([each.score for each in outputs]),
-        kind=np.array(classes[1:])[np.concatenate(kinds)],
+        kind=np.concatenate([model.likeliest_defects(each) for each in outputs]),
     )
     novelty = [each.novelty for each in outputs if each.novelty is not None]
     return Evaluation(
@@ -76,23 +71,19 @@ def evaluate(model: Model, dataset: Dataset, progress: Progress = silent) -> Eva
     )
 
 
-def _prepare(model: Model, example: Example, capture: Capture | None) -> tuple[Floats, str]:
+def _prepare(model: Model, capture: Capture | None, example: Example) -> tuple[Floats, str]:
     frame = example.read()
-    try:
+    with naming(example.name):
         model.check([frame], capture)
-    except InputError as error:
-        raise InputError(f"{example.name}: {error}") from error
-    image = model.info.preparation.apply([frame])[0]
-    if not model.in_range(image.max()):
-        raise InputError(f"{example.name}: {model.range_misfit(float(image.max()))}")
+        image = model.info.preparation.apply([frame])[0]
+        if not model.in_range(peak := image.max()):
+            raise InputError(model.range_misfit(float(peak)))
     return image, frame_digest(frame)
 
 
 def _warnings(model: Model, dataset: Dataset, digests: list[str]) -> list[str]:
     warnings = []
-    data = model.info.card.get("data")
-    known = data.get("digests") if isinstance(data, dict) else None
-    if isinstance(known, list) and not set(digests).isdisjoint(map(str, known)):
+    if not on_card(model, "digests").isdisjoint(digests):
         warnings.append(
             "The model was trained on some of these frames, so these figures flatter it. "
             "Evaluate on other layers or runs."

@@ -3,15 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from sklearn.decomposition import PCA
-from sklearn.neighbors import NearestNeighbors
 
 from meltwatch_training.arrays import Images, Ints, Names, Reals
 from meltwatch_training.thumbnails import thumbnails
 
 _BLOCKS = 24
+_STRETCHES = 6
 _SEQUENCE_RATIO = 0.75
 _NEAR_RATIO = 0.25
 _NEIGHBOURS = 6
@@ -46,8 +43,8 @@ def group_frames(images: Images, labels: Ints, given: Names, digests: Names) -> 
     divided = False
     for side in (labels == 0, labels > 0):
         if side.sum() > 1 and len(set(names[side])) == 1:
-            stretch = np.arange(side.sum()) * 6 // side.sum()
-            names[side] = [f"{names[side][0]}, stretch {number + 1}" for number in stretch]
+            whole, stretch = names[side][0], np.arange(side.sum()) * _STRETCHES // side.sum()
+            names[side] = [f"{whole}, stretch {number + 1}" for number in stretch]
             divided = True
     _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
     return Grouping(names[first[copy_of]].astype(str), " and ".join(basis), near_copies, divided)
@@ -70,6 +67,8 @@ def _infer(small: Reals, labels: Ints) -> tuple[Ints, str, int]:
 
 def _looks(small: Reals) -> Reals:
     """Coordinates in which a picture and its other exposures lie close together."""
+    from sklearn.decomposition import PCA  # slow to import, and given groups need none of it
+
     small = small - small.mean(axis=1, keepdims=True)
     small /= small.std(axis=1, keepdims=True) + 1e-6
     if not small.std(axis=0).any():
@@ -91,6 +90,10 @@ def _is_sequence(looks: Reals, labels: Ints) -> bool:
 
 
 def _join_near_copies(blocks: Ints, looks: Reals) -> tuple[Ints, int]:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from sklearn.neighbors import NearestNeighbors
+
     distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(looks).kneighbors()
     reach = _NEAR_RATIO * _step_length(np.random.default_rng(0).permutation(looks))
     # Frames of a steady process chain into one lump, so the reach shrinks until none is too large.

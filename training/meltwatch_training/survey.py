@@ -11,6 +11,7 @@ import numpy as np
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, Size
 from meltwatch_models.preparation import Preparation
+from meltwatch_models.threaded import map_ahead
 from meltwatch_training.arrays import Images, Names, Progress, silent
 from meltwatch_training.dataset import Dataset, Example
 
@@ -38,33 +39,42 @@ def frame_digest(frame: Frame) -> str:
 
 def survey(dataset: Dataset, sides: Collection[int], progress: Progress = silent) -> Survey:
     """Read every frame and shrink it to about each of `sides`."""
-    first = dataset.examples[0]
-    sizes = {_read(first, first).shape}
-    while isinstance(result := _read_all(dataset, sizes, sides, progress), Size):
+    first = _read(dataset.examples[0], dataset.examples[0])
+    sizes = {first.shape}
+    while isinstance(result := _read_all(dataset, sizes, first.dtype, sides, progress), Size):
         sizes.add(result)
     return result
 
 
 def _read_all(
-    dataset: Dataset, sizes: set[tuple[int, ...]], sides: Collection[int], progress: Progress
+    dataset: Dataset,
+    sizes: set[tuple[int, ...]],
+    dtype: np.dtype[Any],
+    sides: Collection[int],
+    progress: Progress,
 ) -> Survey | Size:
     """The survey, or the first size that shows the frames to be of mixed sizes."""
-    first = dataset.examples[0]
-    dtype = first.read().dtype
     preparations = {side: Preparation.for_sizes(sizes, side) for side in sides}
     stores = {
         preparation: _allocate((len(dataset), *preparation.input_size), dtype)
         for preparation in set(preparations.values())
     }
-    digests = []
-    for index, example in enumerate(dataset.examples):
-        progress("Reading frames", index, len(dataset))
-        frame = _read(example, first, dtype)
+
+    def take_in(index: int) -> str | Size:
+        frame = _read(dataset.examples[index], dataset.examples[0], dtype)
         if len(sizes) == 1 and frame.shape not in sizes:
             return Size(*frame.shape)
-        digests.append(frame_digest(frame))
         for preparation, store in stores.items():
             store[index] = preparation.apply([frame])[0]
+        return frame_digest(frame)
+
+    digests: list[str] = []
+    with map_ahead(take_in, range(len(dataset))) as results:
+        for result in results:
+            if isinstance(result, Size):
+                return result
+            progress("Reading frames", len(digests), len(dataset))
+            digests.append(result)
     images = {side: stores[preparation] for side, preparation in preparations.items()}
     return Survey(preparations, images, np.array(digests), cast(PixelType, dtype.name))
 

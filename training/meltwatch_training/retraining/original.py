@@ -1,11 +1,14 @@
 """The original training set: finding it in the data folder, or supplying it."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from meltwatch_models.errors import InputError
+from meltwatch_models.frames import naming
 from meltwatch_models.model import Model
+from meltwatch_models.threaded import map_ahead
 from meltwatch_stream.frame_sets import LABELS_FILE, whole_folder, write_frame, write_listing
 from meltwatch_stream.store import models, originals
 from meltwatch_stream.store.folder import DataFolder
@@ -32,32 +35,31 @@ def supply_original(
     folder: DataFolder, model: Model, data: Sequence[Path], progress: Progress = silent
 ) -> list[str]:
     """Copy `data` into the data folder as a model's original set, and return any warning."""
-    dataset = load_dataset(*data)
-    if model.info.classes[0] in dataset.classes[1:]:
-        dataset = Dataset.of(dataset.examples, model.info.classes[0], dataset.capture)
+    dataset = load_dataset(*data).with_good(model.info.classes[0])
     missing = on_card(model, "digests")
     sampled = len(missing)
 
-    def rows(draft: Path) -> Iterator[dict[str, str]]:
-        for number, example in enumerate(dataset.examples):
-            progress("Taking in the original set", number, len(dataset))
-            frame = example.read()
-            try:
-                model.check([frame])
-            except InputError as error:
-                raise InputError(f"{example.name}: {error}") from error
-            missing.discard(frame_digest(frame))
-            yield {
-                "file": write_frame(draft, f"{number:07d}", frame),
-                "label": _class_name(example, dataset),
-                "group": example.group,
-            }
+    def take_in(draft: Path, number: int) -> dict[str, str]:
+        example = dataset.examples[number]
+        frame = example.read()
+        with naming(example.name):
+            model.check([frame])
+        missing.discard(frame_digest(frame))
+        file = write_frame(draft, f"{number:07d}", frame)
+        return {"file": file, "label": _class_name(example, dataset), "group": example.group}
 
     place = originals.place(folder, model.id)
     fresh = place.with_suffix(".new")  # an earlier set stays until this one is whole
     shutil.rmtree(fresh, ignore_errors=True)
-    with whole_folder(fresh) as draft:
-        write_listing(draft, rows(draft), dataset.capture)
+    with (
+        whole_folder(fresh) as draft,
+        map_ahead(partial(take_in, draft), range(len(dataset))) as taken,
+    ):
+        rows = []
+        for row in taken:
+            rows.append(row)
+            progress("Taking in the original set", len(rows), len(dataset))
+        write_listing(draft, rows, dataset.capture)
     shutil.rmtree(place, ignore_errors=True)
     fresh.rename(place)
     warning = f"The supplied set lacks about {len(missing) / max(sampled, 1):.0%} of the frames"

@@ -38,8 +38,7 @@ class StudyFrames:
         most = min(MOST_PER_FIT, _MOST_BYTES // frame_bytes) // len(dataset.classes)
         dataset = dataset.subset(cap_classes(dataset.labels, most, np.random.default_rng(0)))
         found, kinds = survey(dataset, sides, progress), dataset.labels
-        given = np.array([example.group for example in dataset.examples])
-        grouping = group_frames(found.images[BASE_SIDE], kinds, given, found.digests)
+        grouping = group_frames(found.images[BASE_SIDE], kinds, dataset.groups, found.digests)
         mistakes = np.array([example.mistake for example in dataset.examples])
         facts = (found.digests, kinds, grouping.names, mistakes, dataset.representative)
         counts = zip(np.bincount(kinds).tolist(), dataset.classes, strict=True)
