@@ -50,6 +50,7 @@ def retrain(
     recall_margin: RecallMargin = Margins.recall,
     false_alarm_margin: FalseAlarmMargin = Margins.false_alarms,
     model: Annotated[str | None, _as_in_train("NAME")] = None,
+    balance: Annotated[str | None, _as_in_train("NAME")] = None,
     seed: Annotated[int | None, _as_in_train("N")] = None,
     false_alarm_rate: Annotated[float | None, _as_in_train("SHARE")] = None,
     min_recall: Annotated[float | None, _as_in_train("SHARE")] = None,
@@ -62,6 +63,7 @@ def retrain(
 
     training = {
         "model": model,
+        "balance": balance,
         "seed": seed,
         "false_alarm_rate": false_alarm_rate,
         "min_recall": min_recall,

@@ -4,7 +4,9 @@ from typing import Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from meltwatch_stream.store import recipes
 from meltwatch_stream.store.folder import Db
 
 Finding: TypeAlias = Literal["better", "within margin", "unclear", "worse"]
@@ -47,9 +49,17 @@ class Gate(Struct, frozen=True):
         return "\n  ".join([head, *map(str, self.comparisons), *self.reasons])
 
 
-def save(db: Db, gate: Gate) -> None:
+def save(db: Db, gate: Gate, recipe: str) -> Gate:
+    """Record a result. A fail withdraws an approval, unless that was given in spite of a fail."""
+    choice, before = recipes.choice(db, recipe)[1], latest(db, gate.challenger)
+    waits = (choice.model, choice.upcoming) == (gate.active, gate.challenger)
+    if waits and gate.verdict == "fail" and (before is None or before.verdict != "fail"):
+        recipes.withdraw(db, recipe, "it failed the gate after it was approved")
+        again = f"`meltwatch models promote {gate.challenger}` gives it again"
+        gate = replace(gate, reasons=[*gate.reasons, f"Its approval is withdrawn; {again}."])
     text = msgspec.json.encode(gate).decode()
     db.execute("INSERT INTO gates VALUES (NULL, ?, ?)", (gate.challenger, text))
+    return gate
 
 
 def latest(db: Db, challenger: str) -> Gate | None:

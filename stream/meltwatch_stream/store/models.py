@@ -85,6 +85,23 @@ def last_retraining(db: Db, by: Literal["recipe", "model"], value: str) -> Retra
     return Retraining(*row[2:]) if row else None
 
 
+def set_aside(db: Db, recipe: str) -> tuple[str, int] | None:
+    """The model that a change of region took from a recipe that still has none, and when."""
+    choice = recipes.choice(db, recipe)[1]
+    if choice.model or not choice.earlier:
+        return None
+    query = """SELECT ifnull(max(t_us), 0) FROM log
+               WHERE subject = ? AND action = 'adjust' AND instr(detail, 'model is unset')"""
+    return choice.earlier[-1][0], db.execute(query, (recipe,)).fetchone()[0]
+
+
+def _may_follow(gate: Gate, choice: recipes.Choice) -> bool:
+    """Whether it passed against the model in force, and nobody has yet decided about it."""
+    decided = {choice.upcoming, *(model for model, _ in choice.earlier)}
+    passed = gate.verdict == "pass" or gate.active is None
+    return passed and gate.active == choice.model and gate.challenger not in decided
+
+
 def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
     path, card = folder.registry.path(model), card_path(folder, model)
     query = "SELECT t_us, parent, recipe FROM retrainings WHERE model = ? ORDER BY n"
@@ -97,11 +114,10 @@ def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
         if getattr(choice, field) == model
     }
     rolled_back = recipes.was_rolled_back(db, model)
-    ready = gate is not None and (gate.verdict == "pass" or gate.active is None)
-    waits = ready and any(
-        gate and choice.model == gate.active and choice.upcoming != model
+    waits = any(
+        _may_follow(gate, choice)
         for name, choice in choices.items()
-        if made is None or name == made["recipe"]
+        if gate and (made is None or name == made["recipe"])
     )
     shadows = db.execute("SELECT * FROM shadows WHERE shadow = ?", (model,))
     return Entry(

@@ -2,24 +2,27 @@ import shutil
 
 import pytest
 from filelock import FileLock
+from msgspec.structs import replace
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
+from meltwatch_stream.camera.settings import Region
 from meltwatch_stream.control import Control
 from meltwatch_stream.review.reference import label_reference_job
-from meltwatch_stream.store import models, originals, recipes
+from meltwatch_stream.store import gates, log, models, originals, recipes
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_training import TrainSettings, load_dataset, train
 from meltwatch_training.arrays import silent
 from meltwatch_training.balancers.cada import Cada
 from meltwatch_training.cell_data import as_examples
 from meltwatch_training.retraining import Margins, RetrainSettings, compare, retrain
+from meltwatch_training.retraining.challenge import _train_settings
 from meltwatch_training.retraining.gate import run_gate
 from meltwatch_training.retraining.original import original_of
 from meltwatch_training.retraining.reserve import deal, on_card
 from meltwatch_training.retraining.standing import Standing
 from meltwatch_training.survey import frame_digest
-from tests.rig.recorded import ANNA, record
+from tests.rig.recorded import ANNA, ZERO_US, record
 
 MARGINS = Margins(false_alarms=0.04)  # the reserved groups hold only 250 sampled good frames
 PROMOTE = RetrainSettings(promote=True)
@@ -96,6 +99,76 @@ def test_a_pass_against_a_model_that_is_no_longer_active_promotes_nothing(passed
     models.add(folder, other, sim_model)
     Control(folder, ANNA).promote(other.id)
     assert not models.entry(folder, passed[1]).awaits_approval
+
+
+@pytest.mark.parametrize("now", [False, True])
+def test_a_model_that_a_person_approved_is_not_replaced(passed, sim_model, now):
+    folder, other, control = passed[0], Model.load(sim_model), Control(passed[0], ANNA)
+    models.add(folder, other, sim_model)
+    control.start_job("next")
+    control.promote(other.id)
+    before, result = in_force(folder), retrain(folder, RetrainSettings(promote=True, now=now))
+    assert (result.promoted, in_force(folder), before.upcoming) == (False, before, other.id)
+    assert f"in place of model {other.id}" in result.message
+
+
+def test_a_model_that_a_person_replaced_does_not_come_back_by_itself(passed):
+    folder, control, weak = passed[0], Control(passed[0], ANNA), in_force(passed[0]).model
+    control.promote(passed[1])
+    control.promote(weak)
+    assert (retrain(folder, PROMOTE).promoted, in_force(folder).model) == (False, weak)
+
+
+def test_a_later_fail_withdraws_an_approval_but_not_one_given_in_spite_of_it(passed):
+    folder, control, weak = passed[0], Control(passed[0], ANNA), in_force(passed[0]).model
+    passing = replace(models.entry(*passed).gate, challenger=weak, active=passed[1])
+    control.promote(passed[1])
+    with folder.writing() as db:
+        gates.save(db, passing, "default")
+    control.start_job("next")
+    control.promote(weak)
+    assert "approval is withdrawn" in compare(folder, weak).reasons[-1]
+    assert in_force(folder).upcoming is None
+    control.promote(weak)
+    assert (compare(folder, weak).verdict, in_force(folder).upcoming) == ("fail", weak)
+
+
+def test_after_a_new_region_it_waits_for_new_labels_and_for_a_person(
+    tmp_path, weak_model, monkeypatch
+):
+    cell, weak = record(tmp_path, weak_model, seconds=3), Model.load(weak_model)
+    cell.label_truth()
+    monkeypatch.setattr(log, "now_us", lambda: ZERO_US + 3 * 10**6)
+    cell.control.set_region(Region(x=0, y=0, width=48, height=48), drop_model=True)
+    early = retrain(cell.folder, PROMOTE)
+    assert (early.outcome, cell.folder.registry.ids()) == ("nothing new", [weak.id])
+
+    record(tmp_path, seconds=14, run="r2", job="small", width=48, height=48).label_truth()
+    result = retrain(cell.folder, PROMOTE)
+    info = cell.folder.registry.load(result.challenger).info
+    assert (result.promoted, in_force(cell.folder).model) == (False, None)
+    assert f"{weak.id} was set aside" in result.notes[0]
+    assert info.preparation.frame_size == (48, 48)
+    assert info.card["settings"]["false_alarm_rate"] == 0.003
+    assert models.entry(cell.folder, result.challenger).awaits_approval
+
+
+@pytest.mark.parametrize(
+    ("wishes", "expected"),
+    [
+        ({}, ("rda", 15, 2)),
+        ({"model": "polar-forest"}, ("rda", 15, 2)),
+        ({"balance": "cada"}, ("cada", 15, 2)),
+        ({"model": "mnd"}, ("rda", None, None)),
+    ],
+)
+def test_the_balancer_is_inherited_and_a_learners_own_settings_stay_with_it(
+    weak_model, sim_frames, wishes, expected
+):
+    parent = Model.load(weak_model)
+    parent.info.card["settings"] |= {"balance": "rda", "novelty_weight": 2}
+    found = _train_settings(parent, load_dataset(sim_frames), wishes)
+    assert (found.balance, found.rotation_deg, found.novelty_weight) == expected
 
 
 def test_a_second_retraining_stands_back(passed):

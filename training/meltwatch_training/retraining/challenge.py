@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_stream.control import Control
-from meltwatch_stream.store import gates, log, models, originals
+from meltwatch_stream.store import gates, log, models, originals, recipes
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.gates import Gate
 from meltwatch_stream.store.labelled import capture_of, one_per_finding
@@ -32,7 +32,7 @@ from meltwatch_training.retraining.settings import Margins, RetrainSettings
 from meltwatch_training.retraining.standing import Standing
 from meltwatch_training.settings import TrainSettings
 
-_CHOSEN_FOR_THE_LEARNER = ("model", "side", "rotation_deg", "steps")
+_CHOSEN_FOR_THE_LEARNER = ("model", "side", "rotation_deg", "steps", "novelty_weight")
 
 
 class Retrained(Struct, frozen=True):
@@ -65,7 +65,7 @@ def retrain(
         progress("Reading the labels", 0, 0)
         standing = Standing.read(folder, settings.recipe)
         result = _challenge(folder, standing, settings, progress, actor)
-        return _follow_up(folder, standing.recipe, result, settings, actor)
+        return _follow_up(folder, standing, result, settings, actor)
 
 
 def _challenge(
@@ -102,7 +102,8 @@ def _challenge(
 
     reserved = deal(folder, recipe, standing.frames, [active] if active else [])
     dataset = _join(folder, standing, reserved, original, notes)
-    training = train(dataset, _train_settings(active, dataset, wishes), progress)
+    inherited = _train_settings(active or standing.set_aside, dataset, wishes)
+    training = train(dataset, inherited, progress)
     model, learned = training.model, set(training.validation.survey.digests.tolist())
     made = Retraining(recipe, model.id, active.id if active else None, root, basis)
     if made.model == made.parent:
@@ -114,7 +115,7 @@ def _challenge(
     training.save_card(models.card_path(folder, model.id))
     with folder.writing() as db:
         models.note_retraining(db, made)
-        gates.save(db, gate)
+        gate = gates.save(db, gate, recipe)
         log.append(db, actor, "retrain", model.id, f"trained model {model.id}: {gate.verdict}")
     mistakes = sum(example.mistake for example in dataset.examples)
     return Retrained(
@@ -139,7 +140,12 @@ def _settle_original(
                 f"recipe {standing.recipe} has no model, so it has no original set; train on "
                 f"both with `meltwatch train DATA {folder.path}`"
             )
-        return None, []
+        if standing.set_aside is None:
+            return None, []
+        return None, [
+            f"Model {standing.set_aside.id} was set aside for a new region, so its successor "
+            "learns only from that region's labels, and no gate compares the two."
+        ]
     root = original_of(folder, active.id)
     if settings.original:
         model = folder.registry.load(root or active.id)
@@ -187,25 +193,24 @@ def _join(
             "or take a good job with `meltwatch label reference JOB`"
         )
     examples = [*earlier, *as_examples(folder, frames)]
-    good = standing.active.info.classes[0] if standing.active else None
-    named = any(example.label == good for example in examples)
     capture = capture_of(standing.frames)
     if original is not None:  # its camera settings were checked, through the active model
         camera = original.capture.camera | capture.camera
         simulated = original.capture.simulated or capture.simulated
         capture = capture.model_copy(update={"camera": camera, "simulated": simulated})
-    return Dataset.of(examples, good if named else None, capture)
+    dataset = Dataset.of(examples, capture=capture)
+    return dataset.with_good(standing.active.info.classes[0]) if standing.active else dataset
 
 
 def _train_settings(
-    active: Model | None, dataset: Dataset, wishes: Mapping[str, Any]
+    parent: Model | None, dataset: Dataset, wishes: Mapping[str, Any]
 ) -> TrainSettings:
-    """The active model's own, as far as they still apply, with the user's wishes on top."""
-    card = active.info.card.get("settings") if active else None
+    """The parent's own, as far as they still apply, with the user's wishes on top."""
+    card = parent.info.card.get("settings") if parent else None
     inherited = dict(card) if isinstance(card, dict) else {}
-    stale = ["device", "weights", "fps", "balance"]
-    first_defects = active and len(active.info.classes) == 1 and len(dataset.classes) > 1
-    if first_defects or "model" in wishes:
+    stale = ["device", "weights", "fps"]
+    other_task = parent and (len(parent.info.classes) > 1) != (len(dataset.classes) > 1)
+    if other_task or wishes.get("model") not in (None, inherited.get("model")):
         stale += _CHOSEN_FOR_THE_LEARNER
     if "false_alarm_rate" in wishes or "min_recall" in wishes:
         stale += ["false_alarm_rate", "min_recall"]
@@ -214,20 +219,27 @@ def _train_settings(
 
 
 def _follow_up(
-    folder: DataFolder, recipe: str, result: Retrained, settings: RetrainSettings, actor: log.Actor
+    folder: DataFolder,
+    standing: Standing,
+    result: Retrained,
+    settings: RetrainSettings,
+    actor: log.Actor,
 ) -> Retrained:
     """Promote the challenger if that was asked for and it may be; else say what happens next."""
     if result.challenger is None:
         return result
-    entry = models.entry(folder, result.challenger)
-    hurried = settings.now and entry.roles.get(recipe) == "upcoming"
-    if settings.promote and (entry.awaits_approval or hurried):
+    entry, recipe = models.entry(folder, result.challenger), standing.recipe
+    with folder.reading() as db:  # anew, since somebody may have approved a model meanwhile
+        waiting = recipes.choice(db, recipe)[1].upcoming
+    unopposed = entry.awaits_approval and not (waiting or standing.set_aside)
+    if settings.promote and (unopposed or (settings.now and waiting == entry.id)):
         done = Control(folder, actor).promote(entry.id, settings.now, recipe)
         return replace(
             result, promoted=True, message=f"{result.message} {done[0].upper()}{done[1:]}."
         )
     if entry.awaits_approval:
-        step = f" It waits for approval: meltwatch models promote {entry.id}"
+        instead = f", in place of model {waiting}, which is approved already" if waiting else ""
+        step = f" It waits for approval{instead}: meltwatch models promote {entry.id}"
     elif entry.rolled_back:
         step = " It was rolled back once, so only `meltwatch models promote` can bring it back."
     else:

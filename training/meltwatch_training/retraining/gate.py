@@ -8,6 +8,7 @@ import numpy as np
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame
 from meltwatch_models.model import Model
+from meltwatch_models.threaded import map_ahead
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store import frames as kept
 from meltwatch_stream.store import gates, originals
@@ -42,8 +43,7 @@ def compare(
     learned = _learned(folder, standing, [standing.active, model], reserved)
     gate = run_gate(folder, standing, model, reserved, learned, margins or Margins(), progress)
     with folder.writing() as db:
-        gates.save(db, gate)
-    return gate
+        return gates.save(db, gate, standing.recipe)
 
 
 def run_gate(
@@ -72,13 +72,13 @@ def run_gate(
     with closing(folder.connect()) as db:
         for done, case in enumerate(cases):
             progress("Comparing on the reserved groups", done, len(cases))
-            if frame_digest(kept.read(db, case.run, case.seq)) in learned:
+            frame = kept.read(db, case.run, case.seq)
+            if frame_digest(frame) in learned:
                 continue
-            members = findings[case.finding] if case.finding else [case]
-            by_active, by_challenger = (
-                any(_flags(*rival, pixels, case.label) for pixels in _batches(db, members))
-                for rival in rivals
-            )
+            batches = _batches(db, findings[case.finding]) if case.finding else [[frame]]
+            by_active, by_challenger = np.any(
+                [[_flags(*rival, pixels, case.label) for rival in rivals] for pixels in batches], 0
+            ).tolist()
             trials.append(
                 Trial(case.label, case.group, case.representative, by_active, by_challenger)
             )
@@ -103,7 +103,8 @@ def _learned(
             and (data := load_original(folder, root))
         ):
             examples += data.examples
-    return {frame_digest(example.read()) for example in examples}
+    with map_ahead(lambda example: frame_digest(example.read()), examples) as digests:
+        return set(digests)
 
 
 def _batches(db: Db, frames: list[LabelledFrame]) -> Iterator[list[Frame]]:
