@@ -5,16 +5,18 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.control import Control
-from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.folder import DataFolder, get_state, set_state
 from meltwatch_stream.store.log import Actor
 
 MAX_WAITING = 16
 _REPEAT_S = 5.0
+_ALL, _ALL_STATE = "Command.AcknowledgeAll", "opcua_acknowledge_all"
 log = logging.getLogger("meltwatch")
 
 
@@ -32,8 +34,16 @@ class Commands:
     def is_full(self) -> bool:
         return len(self._waiting) >= MAX_WAITING
 
+    def remembered(self) -> dict[str, Any]:
+        """What was last written before a restart, so that a bit held true does not rise again."""
+        with suppress(MeltwatchError), DataFolder(self._folder).reading() as db:
+            return {_ALL: bool(get_state(db, _ALL_STATE))}
+        return {}
+
     def written(self, name: str, value: Any, before: Any, who: str, recipe: str | None) -> None:
         """Act on a write of `value` over `before`. `recipe` is the one in force."""
+        if name == _ALL and value != before:
+            self._worker.submit(self._remember, value)
         if not value:
             return
         if name == "Command.Recipe":
@@ -43,7 +53,7 @@ class Commands:
                 self._recipe_asked_s = time.monotonic()
                 self._submit(who, lambda control: control.select_recipe(value))
         elif value != before:
-            alarm = "all" if name == "Command.AcknowledgeAll" else value
+            alarm = "all" if name == _ALL else value
             self._submit(who, lambda control: control.acknowledge(alarm))
 
     def values(self) -> dict[str, Any]:
@@ -59,6 +69,13 @@ class Commands:
 
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
+
+    def _remember(self, acknowledging: bool) -> None:
+        try:
+            with DataFolder(self._folder).writing() as db:
+                set_state(db, _ALL_STATE, acknowledging)
+        except MeltwatchError as error:
+            log.warning("%s will not outlast a restart: %s", _ALL, error)
 
     def _submit(self, who: str, command: Callable[[Control], str]) -> None:
         def carry_out() -> str:

@@ -85,14 +85,16 @@ async def open_server(settings: Settings) -> AsyncIterator[CellServer]:
     server.set_endpoint(f"opc.tcp://{f'[{host}]' if ':' in host else host}:{port}")
     async with AsyncExitStack() as stack:
         space = Space(server)
+        commands = stack.enter_context(closing(Commands(settings.folder)))
         cell = CellServer(
             space,
             stack.enter_context(closing(Follower(settings, broker))),
             stack.enter_context(closing(ContextRelay(settings, broker))),
-            stack.enter_context(closing(Commands(settings.folder))),
+            commands,
         )
         cell.url, cell.admission = server.endpoint.geturl(), admission
         await space.build(cell.written)
+        await space.show(commands.remembered())
         await cell.update()
         try:
             await stack.enter_async_context(server)

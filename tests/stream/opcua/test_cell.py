@@ -53,12 +53,21 @@ def cell(tmp_path_factory, sim_model):
 
         cell.start_monitor = start_monitor
         start_monitor()
-        server = stack.enter_context(serving(config))
         certificate = make_certificate(folder, "plc7")
-        shutil.copy(certificate, folder / "data-opcua" / "writers")
-        with connect(port, certificate) as cell.plc:
-            yield cell
-        assert server.stop() == 0
+        session = stack.enter_context(ExitStack())
+
+        def stop(server):
+            assert server.stop() == 0
+
+        def restart_server():
+            session.close()
+            session.callback(stop, session.enter_context(serving(config)))
+            shutil.copy(certificate, folder / "data-opcua" / "writers")
+            cell.plc = session.enter_context(connect(port, certificate))
+
+        cell.restart_server = restart_server
+        restart_server()
+        yield cell
 
 
 @pytest.fixture
@@ -174,6 +183,15 @@ def test_recipe_alarm_and_acknowledgement(cell, plc):
     assert [entry.subject for entry in logged(cell, "select recipe")] == ["strict", "default"]
     first = logged(cell, "acknowledge")[0]
     assert (first.who, first.via, first.subject) == ("plc7", "opcua", alarm)
+
+
+def test_a_bit_held_true_does_not_acknowledge_again_after_a_restart(cell):
+    cell.plc.write({"Command.AcknowledgeAll": False})
+    assert cell.plc.command("Command.AcknowledgeAll", True)[0]
+    cell.restart_server()
+    assert cell.plc.command("Command.AcknowledgeAll", True) == (False, "")
+    cell.plc.write({"Command.AcknowledgeAll": False})
+    assert cell.plc.command("Command.AcknowledgeAll", True)[0]
 
 
 def assert_offline(plc, reason):
