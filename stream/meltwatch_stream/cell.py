@@ -54,11 +54,12 @@ class Cell:
         in_force = cookbook.open(folder)
         recipe = cookbook.load(*in_force)
         self.source = stack.enter_context(closing(open_source(settings, recipe.camera)))
-        replay = self.source if isinstance(self.source, Replay) else None
-        self.clock = ProcessClock(replay.reel.fps if replay and replay.fps is None else None)
+        self.replay = replay = self.source if isinstance(self.source, Replay) else None
+        self.unpaced = replay is not None and replay.fps is None
+        """The source waits for the monitor, so nothing need be lost."""
+        self.clock = ProcessClock(self.stated_fps if self.unpaced else None)
         self.judge = Judge(recipe, settings.laser, run, 0, self.tally)
         self._capture = self.source.capture
-        self._replay = replay
 
         with folder.writing() as db:
             set_state(db, "broker", broker)
@@ -88,6 +89,13 @@ class Cell:
         self.awareness = Awareness(settings, book, self.recorder.clips, worker, self.clock.now_s())
         self._note_settings()
         self.desk.start()
+
+    @property
+    def stated_fps(self) -> float | None:
+        """The source's own word on its frames per second of the process."""
+        if self.replay:
+            return self.replay.fps or self.replay.reel.fps
+        return self.source.capture.fps if self.source.capture else None
 
     def capture(self) -> Capture | None:
         """How the frames are being taken; a camera only tells once it has been found."""
@@ -143,7 +151,7 @@ class Cell:
     def end(self) -> None:
         """Clear the alarms, and end a job that only a replay had opened."""
         self.awareness.close()
-        if self._replay and self.context.job is not None and self.context.job == self._replay.job:
+        if self.replay and self.context.job is not None and self.context.job == self.replay.job:
             self.context.set_job(None)
             self._job_changed(None, now_us())
 

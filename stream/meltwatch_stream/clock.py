@@ -1,4 +1,4 @@
-"""Process time: what holds, windows and timeouts are measured in."""
+"""Unix time, steady time, and process time: what holds, windows and timeouts are measured in."""
 
 import time
 from collections.abc import Sequence
@@ -12,6 +12,26 @@ def now_us() -> int:
     return time.time_ns() // 1000
 
 
+def steady_us() -> int:
+    # Not time.monotonic, which ticks in 16 ms steps on Windows before Python 3.13.
+    return time.perf_counter_ns() // 1000
+
+
+class UnixClock:
+    """The difference between Unix time and steady time. It follows a step at once."""
+
+    def __init__(self) -> None:
+        self._jitter_us = 200 + 2e6 * time.get_clock_info("time").resolution
+        self._offset_us = now_us() - steady_us()
+
+    def offset_us(self) -> int:
+        before, unix, after = steady_us(), now_us(), steady_us()
+        # A wide margin between the readings means that this thread was paused, not a step.
+        if not unix - after - self._jitter_us < self._offset_us < unix - before + self._jitter_us:
+            self._offset_us = unix - after
+        return self._offset_us
+
+
 class ProcessClock:
     """Seconds that never step with the wall clock.
 
@@ -22,7 +42,8 @@ class ProcessClock:
     def __init__(self, replayed_fps: float | None = None) -> None:
         self._fps = replayed_fps
         self._last_s = 0.0
-        self._offset_us = self._read_offset_us()
+        self._unix = UnixClock()
+        self._offset_us = self._unix.offset_us()
 
     def frame_times(self, first_seq: int, t_us: Sequence[int]) -> list[float]:
         if self._fps:
@@ -39,10 +60,6 @@ class ProcessClock:
 
     def wall_step_us(self) -> int:
         """How far the wall clock was set since the last call, or 0."""
-        before_us, self._offset_us = self._offset_us, self._read_offset_us()
+        before_us, self._offset_us = self._offset_us, self._unix.offset_us()
         step_us = self._offset_us - before_us
         return step_us if abs(step_us) > _STEP_US else 0
-
-    @staticmethod
-    def _read_offset_us() -> int:
-        return now_us() - time.perf_counter_ns() // 1000

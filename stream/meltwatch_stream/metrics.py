@@ -73,7 +73,7 @@ class _Collector(Collector):
         yield counter("alarms_raised", "Alarms raised.", raised, "kind")
         yield counter("messages_rejected", "Inbound messages ignored.", status.rejected, "topic")
         dropped = sum(recording.dropped.values())
-        yield counter("recordings_dropped", "Frames and verdicts that were not recorded.", dropped)
+        yield counter("recordings_dropped", "Frames, verdicts and events not recorded.", dropped)
         yield gauge("recording_ok", "1 unless the disk is full or failing.", not recording.problem)
         states = {state: state == status.state for state in get_args(State)}
         yield gauge("state", "1 for the present state.", states, "state")

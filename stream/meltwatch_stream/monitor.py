@@ -12,7 +12,6 @@ from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import ContextMessage, Status
 from meltwatch_stream.metrics import Reading
 from meltwatch_stream.reporter import Reporter
-from meltwatch_stream.sources.replay import Replay
 from meltwatch_stream.sources.source import Batch
 
 BROKER_WAIT_S = 10.0
@@ -33,7 +32,6 @@ class Monitor:
         self.run_id, self.metrics_url = cell.run, metrics_url
         self.broker_url = str(cell.link.address)
         self._cell, self._reporter = cell, reporter
-        self._replay = cell.source if isinstance(cell.source, Replay) else None
         self._stopping = False
         self._reviewed_s = 0.0
         self._batch_limit = 1
@@ -50,15 +48,18 @@ class Monitor:
         return self._reporter.reading
 
     def stop(self) -> None:
+        """Have `run` judge the frames that were taken so far, and return."""
         self._stopping = True
 
     def run(self) -> Status:
         """Monitor until stopped or the replay ends; get all messages out; give the last status."""
-        cell, link, replay = self._cell, self._cell.link, self._replay
+        cell, link, replay = self._cell, self._cell.link, self._cell.replay
         try:
             self._wait(lambda: link.ready or bool(link.problem) or self._stopping, _FIRST_CONTACT_S)
-            while not self._stopping:
-                if replay and replay.fps is None:
+            while True:
+                if self._stopping:
+                    cell.source.end()
+                elif cell.unpaced:
                     self._hold_back()
                 batch = cell.source.take(self._batch_limit, _TAKE_S)
                 cell.awareness.observe(batch, self._judge(batch))
@@ -72,7 +73,7 @@ class Monitor:
                 raise replay.first_error
             if self._misfit and not (cell.tally.verdicts["ok"] or cell.tally.verdicts["defect"]):
                 raise InputError(self._misfit)
-            if not delivered or (replay.fps is None and link.unpublished):
+            if not delivered or (cell.unpaced and link.unpublished):
                 raise self._undelivered()
         return self.status
 
@@ -87,13 +88,13 @@ class Monitor:
         contexts = cell.context.join(batch.t_us)
         at_s = cell.clock.frame_times(first_seq, batch.t_us)
         verdicts = cell.judge.judge(batch, cell.capture(), first_seq, at_s, contexts)
-        if self._replay and cell.judge.misfit and cell.judge.number == 0:
+        if cell.replay and cell.judge.misfit and cell.judge.number == 0:
             raise cell.judge.misfit  # a camera may be set right; a file will not change
         if verdicts.problem and verdicts.problem[0] == "model":
             self._misfit = verdicts.problem[1]
         self._fit_batches(batch, time.perf_counter() - started_s)
         payloads = [_encode(message) for message in verdicts.messages]
-        if self._replay and self._replay.fps is None:
+        if cell.unpaced:
             self._wait(lambda: cell.link.ready, BROKER_WAIT_S, cell.link.pump)
         cell.link.send_frames(payloads)
         cell.tally.end(verdicts.messages)

@@ -8,7 +8,6 @@ from meltwatch_stream.cell import Cell
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import State, Status
 from meltwatch_stream.metrics import Reading
-from meltwatch_stream.sources.replay import Replay
 
 STATUS_S = 1.0
 _IDLE_AFTER_S = 1.0
@@ -32,12 +31,9 @@ class Reporter:
     @property
     def fps(self) -> float | None:
         """How many frames are judged per second of the process, where that can be known."""
-        source = self._cell.source
-        if isinstance(source, Replay) and source.fps is None:
-            return source.reel.fps
-        stated = source.capture.fps if source.capture else None
-        if isinstance(source, Replay):
-            stated = source.fps
+        stated = self._cell.stated_fps
+        if self._cell.unpaced:
+            return stated
         # The lower of the two asks fewer flags of an alarm, so it misses less.
         return min(filter(None, (stated, self._last_fps)), default=None)
 
@@ -82,7 +78,9 @@ class Reporter:
             alarms=awareness.book.counts(len(cell.outbox)),
             alarm_rule=awareness.process.rule,
             recording=msgspec.structs.replace(
-                recording, problem=cell.scribe.problem or recording.problem
+                recording,
+                dropped=recording.dropped | {"events": cell.scribe.dropped},
+                problem=cell.scribe.problem or recording.problem,
             ),
             rejected=dict(cell.inbox.rejected),
         )

@@ -164,11 +164,14 @@ def test_a_clock_step_loses_no_frame_and_stops_no_alarm(
 
 
 def test_sigterm_drains_and_exits_0(tmp_path, mosquitto, listener, camera_cell, bad_frames):
-    with monitoring(tmp_path, mosquitto, listener, camera_cell(bad_frames, fps=2000)[1]) as running:
+    camera, settings = camera_cell(bad_frames, fps=2000)
+    with monitoring(tmp_path, mosquitto, listener, settings) as running:
         alarm = listener.wait("alarm", kind="defect")
         assert running.stop() == 0
         last = listener.wait("status", state="offline")
     assert len(listener["frame"]) == last["frames"]["judged"]
+    # Only frames that found no buffer at the very end are counted by time, and so less exactly.
+    assert last["frames"]["seen"] == pytest.approx(camera.sent, abs=camera["starved"] and 20)
     assert listener.wait("alarm", id=alarm["id"], state="cleared")["last_seq"] > alarm["last_seq"]
 
 

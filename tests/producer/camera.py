@@ -33,8 +33,8 @@ class ReplayCamera:
 
     `frames` is (count, height, width), with a last axis for colour, in the units of
     `pixel_format`; `also` names further formats that the camera offers. Exposure and gain leave
-    the pictures as they are. `tick_hz=0` is a camera without timestamps, and `has_counter=False`
-    a producer that cannot say how many buffers are waiting.
+    the pictures as they are. `tick_hz=0` is a camera without timestamps, `id_bits=0` one without
+    frame ids, and `has_counter=False` a producer that cannot say how many buffers are waiting.
     """
 
     def __init__(
@@ -141,6 +141,7 @@ class ReplayCamera:
         self._set(triggers_asked=self["triggers_asked"] + count)
 
     def unplug(self):
+        self._set(unplugged_ns=time.clock_gettime_ns(time.CLOCK_MONOTONIC))
         self._set(absent=True, unplugs=self["unplugs"] + 1)
 
     def plug_in(self):

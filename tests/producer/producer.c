@@ -243,7 +243,7 @@ int DSGetBufferInfo(Handle stream, Buffer *buffer, int32_t what, ANSWER) {
     case 10: return VALUE(SIZE, size_t, reg->width);
     case 11: return VALUE(SIZE, size_t, reg->height);
     case 14: return VALUE(SIZE, size_t, reg->padding);
-    case 16: return VALUE(UINT64, uint64_t, buffer->id);
+    case 16: return reg->last_id ? VALUE(UINT64, uint64_t, buffer->id) : NOT_AVAILABLE;
     case 18: return VALUE(SIZE, size_t, reg->image_offset);
     case 19: /* payload type: image */ return VALUE(SIZE, size_t, 1);
     case 20: return VALUE(UINT64, uint64_t, reg->pixel_format);

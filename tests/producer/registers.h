@@ -27,7 +27,7 @@ typedef struct {
     int64_t frame_count;
     int64_t padding;
     int64_t image_offset;
-    int64_t last_id;        /* Ids wrap after this one. */
+    int64_t last_id;        /* Ids wrap after this one. 0: no ids. */
     int64_t tick_hz;        /* 0: no timestamps. */
     int64_t has_counter;
     int64_t stop_after;     /* -1: never. */
@@ -38,6 +38,7 @@ typedef struct {
     int64_t absent;
     int64_t busy;
     int64_t unplugs;
+    int64_t unplugged_ns;
     int64_t clock_zero_ns;
     int64_t drops_asked;
     int64_t incompletes_asked;

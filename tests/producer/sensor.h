@@ -101,8 +101,9 @@ static void expose(int64_t at_ns) {
 }
 
 static void catch_up(void) {
-    if (!streaming || !reg->acquiring || lost()) return;
-    int64_t now = now_ns();
+    if (!streaming || !reg->acquiring) return;
+    /* It exposed until it was unplugged, whether or not anyone looked. */
+    int64_t now = lost() ? reg->unplugged_ns : now_ns();
     if (reg->trigger_mode) {
         for (; reg->triggers_done < reg->triggers_asked; reg->triggers_done++) expose(now);
         return;

@@ -1,15 +1,8 @@
-"""When a frame was taken: from the camera's clock to a steady one here, then to Unix time."""
-
-import time
+"""When a frame was taken: from the camera's clock to the steady one here."""
 
 MAX_DRIFT = 500e-6
 """Crystals differ by 100 ppm at worst."""
 JUMP_US = 100_000
-
-
-def steady_us() -> int:
-    # Not time.monotonic, which ticks in 16 ms steps on Windows before Python 3.13.
-    return time.perf_counter_ns() // 1000
 
 
 class CameraClock:
@@ -31,18 +24,3 @@ class CameraClock:
             # and time spent waiting in a queue is never mistaken for either.
             self._offset_us = min(least, self._offset_us + MAX_DRIFT * (camera_us - last_us))
         return camera_us + round(self._offset_us)
-
-
-class UnixClock:
-    """The difference between Unix time and steady time. It follows a step at once."""
-
-    def __init__(self) -> None:
-        self._jitter_us = 200 + 2e6 * time.get_clock_info("time").resolution
-        self._offset_us = time.time_ns() // 1000 - steady_us()
-
-    def offset_us(self) -> int:
-        before, unix, after = steady_us(), time.time_ns() // 1000, steady_us()
-        # A wide margin between the readings means that this thread was paused, not a step.
-        if not unix - after - self._jitter_us < self._offset_us < unix - before + self._jitter_us:
-            self._offset_us = unix - after
-        return self._offset_us

@@ -30,8 +30,9 @@ class Connection:
         self._probe_at = 0.0
         self._stack = ExitStack()
         self.camera, self._acquirer = self._stack.enter_context(open_camera(settings))
-        self._nodes = Nodes(self._acquirer.remote_device.node_map)
         try:
+            self._nodes = Nodes(self._acquirer.remote_device.node_map)
+            self._stack.callback(self._nodes.undo)
             self._apply(settings)
         except BaseException:
             self.close()
@@ -40,28 +41,32 @@ class Connection:
     def take(self, limit: int, timeout_s: float) -> Batch:
         if self._acquisition is None:
             # Not sooner: frames taken while the monitor was still loading would all be lost.
-            self._acquisition = Acquisition(
-                self._acquirer, self._nodes, self.setup.capture.fps, self._settings.buffer_mb
-            )
-            self._acquisition.start()
+            self._acquisition = Acquisition(self._acquirer, self._nodes, self.setup.capture.fps)
+            self._acquisition.start(self._settings.buffer_mb)
         return self._acquisition.take(limit, timeout_s)
+
+    def drain(self, limit: int) -> Batch:
+        """Stop the camera, and give some of the frames that it had sent, until none is left."""
+        if self._acquisition is None:
+            return Batch()
+        self._acquisition.halt()
+        return self._acquisition.take(limit, 0)
 
     def trouble(self) -> str | None:
         """Why no good frame is coming, if one is overdue."""
-        if (acquisition := self._acquisition) is None:
+        if self._acquisition is None:
             return None
-        if (
-            self.setup.triggered or self.silence_s > SILENCE_S
-        ) and acquisition.since_any_s > PROBE_S:
+        pulse = self._acquisition.pulse
+        if (self.setup.triggered or self.silence_s > SILENCE_S) and pulse.since_any_s > PROBE_S:
             self._probe()
-        if acquisition.since_any_s > self.silence_s:
+        if pulse.since_any_s > self.silence_s:
             return (
                 f"camera {self.camera} is silent: no frame for over {self.silence_s:.3g} s; "
                 "check its cable and trigger, or raise camera.silence_timeout_s"
             )
-        bad = acquisition.bad_streak
-        persistent = bad.total() >= SILENT_FRAMES and acquisition.bad_for_s > SILENCE_S
-        if not (persistent or acquisition.since_good_s > self.silence_s):
+        bad = pulse.bad_streak
+        persistent = bad.total() >= SILENT_FRAMES and pulse.bad_for_s > SILENCE_S
+        if not (persistent or pulse.since_good_s > self.silence_s):
             return None
         if bad["unreadable"] > bad["incomplete"]:
             return (
@@ -77,7 +82,7 @@ class Connection:
         """A free-running camera that sends nothing at all may have restarted behind our back."""
         if self._acquisition is None or self.setup.triggered:
             return False
-        return self._acquisition.since_any_s > self.silence_s + REOPEN_AFTER_S
+        return self._acquisition.pulse.since_any_s > self.silence_s + REOPEN_AFTER_S
 
     def reconfigure(self, settings: CameraSettings) -> None:
         self._stop()
@@ -92,8 +97,6 @@ class Connection:
     def close(self) -> None:
         """Leave the camera as it was found."""
         self._stop()
-        with suppress(*DEVICE_ERRORS):
-            self._nodes.undo()
         with suppress(*DEVICE_ERRORS):
             self._stack.close()
 

@@ -36,12 +36,11 @@ class CameraSource:
         """As read back from the camera; None until it has been found."""
         self.camera: Camera | None = None
         self.fault: str | None = None
-        self.notes: tuple[str, ...] = ()
-        """The settings that the camera rounded slightly. They are also logged."""
+        self._notes: tuple[str, ...] = ()
         self._connection: Connection | None = None
         self._unsent: Counter[str] = Counter()
         self._retry_at = 0.0
-        self._closed = False
+        self._ending = self._closed = False
         self._connect()
 
     def take(self, limit: int, timeout_s: float) -> Batch:
@@ -49,7 +48,9 @@ class CameraSource:
             raise ValueError("the camera is closed")
         timeout_s = min(timeout_s, LONGEST_WAIT_S)
         batch = Batch()
-        if self._connection is not None:
+        if self._ending:
+            batch = self._drain(limit)
+        elif self._connection is not None:
             batch = self._take(self._connection, limit, timeout_s)
         elif time.monotonic() < self._retry_at:
             time.sleep(timeout_s)
@@ -62,6 +63,10 @@ class CameraSource:
             batch = replace(batch, lost=self._unsent + Counter(batch.lost), fault=self.fault)
             self._unsent.clear()
         return batch
+
+    def end(self) -> None:
+        """Stop the camera at the next `take`. The frames that it had sent still come."""
+        self._ending = True
 
     def reconfigure(self, settings: CameraSettings) -> None:
         """Switch settings. On a MeltwatchError, the old ones stay in force.
@@ -98,6 +103,14 @@ class CameraSource:
             self._lose(error)
         return batch
 
+    def _drain(self, limit: int) -> Batch:
+        try:
+            batch = self._connection.drain(limit) if self._connection else Batch()
+        except DEVICE_ERRORS as error:
+            self._lose(error)
+            batch = Batch()
+        return replace(batch, ended=not batch.frames)
+
     def _connect(self) -> None:
         began = time.monotonic()
         try:
@@ -116,9 +129,9 @@ class CameraSource:
         self.camera, self.capture = connection.camera, connection.setup.capture
         if connection.silence_s == math.inf:
             self.fault = None  # No frame is due that could end it.
-        if connection.setup.notes != self.notes:
-            self.notes = connection.setup.notes
-            for note in self.notes:
+        if connection.setup.notes != self._notes:
+            self._notes = connection.setup.notes
+            for note in self._notes:
                 log.warning(note)
 
     def _lose(self, error: Exception) -> None:

@@ -10,6 +10,7 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
 from meltwatch_models.errors import MeltwatchError
+from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import DECODERS, Status
 from meltwatch_stream.mqtt.address import BrokerAddress, topic
 from meltwatch_stream.mqtt.client import (
@@ -79,7 +80,7 @@ class Subscription:
 
         if any(status.state != "offline" for status in heard_status(0.3)):
             return  # a monitor is getting through, and must not be contradicted
-        probe = Status(t_us=time.time_ns() // 1000, state="offline", run="doctor")
+        probe = Status(t_us=now_us(), state="offline", run="doctor")
         self._client.publish(topic(self._prefix, self._cell, "status"), msgspec.json.encode(probe))
         if not any(probe in heard_status(0.2) for _ in range(10)):
             root = topic(self._prefix, self._cell, "")

@@ -70,6 +70,12 @@ class Replay:
             ended=self._position >= self._end,
         )
 
+    def end(self) -> None:
+        due = 0
+        if self.fps and self._started_s is not None:
+            due = math.floor((time.perf_counter() - self._started_s) * self.fps) + 1
+        self._end = min(self._end, max(due, self._position))
+
     def reconfigure(self, settings: CameraSettings) -> None:
         """Of a camera's settings, only the region can apply to frames already taken."""
         region = None if self.reel.is_cropped else settings.region

@@ -32,7 +32,7 @@ class Batch:
     fault: str | None = None
     """Why no frames are coming, and the remedy. Set on every batch while that lasts."""
     ended: bool = False
-    """The replay is over; no frames follow these."""
+    """The replay is over, or the source was told to `end`; no frames follow these."""
 
 
 class Source(Protocol):
@@ -44,6 +44,9 @@ class Source(Protocol):
 
     def take(self, limit: int, timeout_s: float) -> Batch:
         """Up to `limit` waiting frames. Waits at most `timeout_s` for the first, never for more."""
+
+    def end(self) -> None:
+        """Take no new frames. Those taken so far still come, up to a batch that has `ended`."""
 
     def reconfigure(self, settings: CameraSettings) -> None:
         """Take frames with other camera settings; on an error the old ones stay in force."""

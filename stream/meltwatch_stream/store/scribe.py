@@ -19,6 +19,7 @@ class Scribe:
     def __init__(self, folder: DataFolder) -> None:
         self.problem: str | None = None
         self.dropped = 0
+        """Writes refused because `MAX_WAITING` were waiting."""
         self._folder = folder
         self._waiting: deque[Callable[[Db], object]] = deque()
         self._submitted = self._written = 0

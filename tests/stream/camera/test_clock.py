@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltwatch_stream.camera.clock import CameraClock, UnixClock
+from meltwatch_stream.camera.clock import CameraClock
+from meltwatch_stream.clock import UnixClock
 
 PERIOD_US = 100_000
 

@@ -40,21 +40,31 @@ def test_in_use_by_another_program(replay, watch):
 
 
 @pytest.mark.parametrize("has_counter", [True, False])
-def test_unplugged_with_frames_waiting(replay, watch, has_counter):
-    camera = replay(fps=2000, has_counter=has_counter)
+def test_unplugged_with_frames_waiting_here_and_in_the_producer(replay, watch, has_counter):
+    camera = replay(fps=200, has_counter=has_counter)
     run = watch(camera.cti, gain_db=6).more_frames()
-    time.sleep(0.01)
+    time.sleep(0.03)
     run.take(limit=1)
-    camera.silence()  # no one could count a frame taken between the last look and the unplugging
-    run.take(limit=1)
+    time.sleep(0.05)
+    unplugged_s = time.monotonic()
     camera.unplug()
-    camera.silence(False)
     assert "stopped answering" in run.take().fault
-    assert run.total == camera.sent
+    surplus = run.total - camera.sent
+    assert 0 <= surplus <= (time.monotonic() - unplugged_s) * 200 + 1
     run.until_fault("no camera was found")
     camera.plug_in()
-    run.more_frames().settle(camera)
+    assert run.more_frames().to_end().total - camera.sent == surplus
     assert camera["gain_db"] == 6
+
+
+def test_a_camera_seen_silent_before_it_goes_has_lost_nothing(replay, watch):
+    camera = replay()
+    run = watch(camera.cti, silence_timeout_s=60).more_frames()
+    camera.silence()
+    run.take()
+    run.for_s(0.3).take()
+    camera.unplug()
+    assert run.until_fault("stopped answering").total == camera.sent
 
 
 def test_a_wrong_setting_found_late_is_a_fault(replay, watch):

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 
+from meltwatch_stream.camera.acquisition import FEWEST_BUFFERS
 from meltwatch_stream.sources.source import MAX_LAG_S
 from tests.producer.packing import depth
 from tests.stream.camera.watching import VIKY
@@ -100,6 +101,43 @@ def test_a_stalled_monitor_gets_fresh_frames_and_counts_the_rest(replay, watch, 
     assert set(run.lost) == {"overrun"}
     assert camera["starved"] > 0
     assert not run.faults
+
+
+@pytest.mark.parametrize("has_counter", [True, False])
+def test_the_frames_taken_before_the_end_all_arrive(replay, watch, patient, has_counter):
+    camera = replay(fps=1000, has_counter=has_counter)
+    run = watch(camera.cti).more_frames()
+    time.sleep(0.05)
+    run.to_end().settle(camera)
+    assert not run.lost
+
+
+@pytest.mark.parametrize(("id_bits", "goes_on"), [(64, False), (0, False), (0, True)])
+def test_frames_that_found_no_buffer_are_counted_by_time_where_no_id_shows_them(
+    replay, watch, patient, id_bits, goes_on
+):
+    camera = replay(np.zeros((1, 500, 250), np.uint16), fps=50, id_bits=id_bits)
+    run = watch(camera.cti, buffer_mb=1).more_frames()
+    time.sleep(0.3)
+    if goes_on:
+        run.more_frames(8)
+    run.to_end()
+    assert camera["starved"] >= 10
+    assert run.lost.keys() == {"overrun"}
+    assert run.total - camera.sent in (0, 1)
+
+
+def test_a_camera_without_a_free_buffer_is_not_silent(replay, watch, patient):
+    camera = replay(np.zeros((1, 500, 250), np.uint16), fps=20)
+    run = watch(camera.cti, buffer_mb=1, silence_timeout_s=0.2).more_frames(1)
+    for _ in range(20):
+        run.take(timeout_s=0)
+        time.sleep(0.25)
+        if len(run.take().frames) == FEWEST_BUFFERS:
+            break
+    time.sleep(0.25)
+    assert len(run.batch.frames) == FEWEST_BUFFERS
+    assert run.take(timeout_s=0).fault is None
 
 
 def test_the_buffer_budget_holds(replay, watch, patient):

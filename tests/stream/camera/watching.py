@@ -17,7 +17,7 @@ class Seen:
     seq: int
     frame: np.ndarray
     t_us: int
-    camera_id: int
+    camera_id: int | None
     camera_t_us: int | None
 
 
@@ -38,10 +38,9 @@ class Watch:
         assert len(batch.frames) == len(batch.t_us) <= limit
         self.lost.update(batch.lost)
         self.faults |= {batch.fault} - {None}
-        clock = batch.camera_t_us or [None] * len(batch.frames)
-        for frame, *facts in zip(
-            batch.frames, batch.t_us, batch.camera_ids or (), clock, strict=True
-        ):
+        unknown = [None] * len(batch.frames)
+        ids, clock = batch.camera_ids or unknown, batch.camera_t_us or unknown
+        for frame, *facts in zip(batch.frames, batch.t_us, ids, clock, strict=True):
             self.seen.append(Seen(self.total, frame.copy(), *facts))
         return batch
 
@@ -63,6 +62,10 @@ class Watch:
     def for_s(self, seconds):
         end = time.monotonic() + seconds
         return self.until(lambda: time.monotonic() > end)
+
+    def to_end(self):
+        self.source.end()
+        return self.until(lambda: self.batch.ended)
 
     def settle(self, camera):
         """Stop the camera, and check that every frame it took is here or counted in its place."""

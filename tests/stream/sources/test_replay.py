@@ -62,6 +62,17 @@ def test_every_kind_of_reel_plays_every_frame_in_order_at_full_depth(stored, lim
     assert play(Replay(open_reel(stored), loop=loop), limit) == FRAMES[:, 0, 0].tolist() * loop
 
 
+@pytest.mark.parametrize("fps", [None, 100])
+def test_a_replay_that_is_ended_still_gives_the_frames_that_were_due(tmp_path, fps):
+    np.save(tmp_path / "s.npy", FRAMES)
+    replay, began_s = Replay(open_reel(tmp_path / "s.npy"), fps, 1000), time.perf_counter()
+    replay.take(1, 1)
+    time.sleep(0.05)
+    replay.end()
+    most = (time.perf_counter() - began_s) * (fps or 0)
+    assert min(5, most) <= len(play(replay)) <= most
+
+
 def test_a_paced_replay_loses_what_a_slow_reader_leaves_and_accounts_for_it(stored, monkeypatch):
     monkeypatch.setattr("meltwatch_stream.sources.replay.DECODED_BYTES", 0)
     played = play(Replay(open_reel(stored), fps=300, loop=4), limit=2, pause_s=0.1)

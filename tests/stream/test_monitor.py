@@ -1,0 +1,23 @@
+from urllib.request import urlopen
+
+import numpy as np
+
+from meltwatch_stream.running import open_monitor
+from meltwatch_stream.settings import Settings
+
+
+def test_events_that_the_disk_has_no_room_for_are_published(tmp_path, mosquitto, monkeypatch):
+    monkeypatch.setattr("meltwatch_stream.store.scribe.MAX_WAITING", 0)
+    np.save(tmp_path / "dark.npy", np.zeros((3, 16, 16), np.uint8))
+    settings = Settings(
+        source=str(tmp_path / "dark.npy"),
+        broker=mosquitto.url,
+        data_dir=tmp_path / "data",
+        metrics={"port": 0},
+    )
+    with open_monitor(settings) as monitor:
+        dropped = monitor.run().recording.dropped
+        with urlopen(f"{monitor.metrics_url}/metrics", timeout=10) as page:
+            metrics = page.read().decode()
+    assert dropped == {"verdicts": 0, "events": 1}  # the note of the first settings
+    assert f'meltwatch_recordings_dropped_total{{cell="{settings.cell}"}} 1.0' in metrics
