@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
@@ -26,7 +27,7 @@ from meltwatch.commands import (
     train,
     watch,
 )
-from meltwatch.terminal import err
+from meltwatch.terminal import err, out
 from meltwatch_models.errors import InputError, MeltwatchError
 
 app = typer.Typer(
@@ -54,6 +55,23 @@ app.command()(cameras.cameras)
 app.command()(opcua.opcua)
 app.command()(doctor.doctor)
 app.command()(bench.bench)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        out.print(f"meltwatch {version('meltwatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_flags(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -5,13 +5,32 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meltwatch.terminal import err
+
 if TYPE_CHECKING:
     from meltwatch_stream.store.folder import DataFolder
+
+USUAL_CONFIG = Path("cell.toml")
+
+
+def _mention_unread(config: Path | None) -> Path | None:
+    """Whoever has just edited the file from `init` would take the defaults for their settings."""
+    if config is None and USUAL_CONFIG.is_file():
+        err.print(
+            f"Note: {USUAL_CONFIG} is not read without --config {USUAL_CONFIG} or MELTWATCH_CONFIG",
+            style="yellow",
+        )
+    return config
+
 
 ConfigFlag = Annotated[
     Path | None,
     typer.Option(
-        "--config", metavar="CELL.toml", envvar="MELTWATCH_CONFIG", help="The settings file."
+        "--config",
+        metavar="CELL.toml",
+        envvar="MELTWATCH_CONFIG",
+        help="The settings file.",
+        callback=_mention_unread,
     ),
 ]
 CellFlag = Annotated[str | None, typer.Option("--cell", metavar="NAME", help="The cell's name.")]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.store import alarms, labels, log
+from meltwatch_stream.store import alarms, kinds, labels, log
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.label_history import disagreeing, verdict_counts
 from meltwatch_stream.store.labels import Label
@@ -23,8 +23,20 @@ class Labelled:
     """The frames whose logged verdict disagrees with the label."""
     idle: int = 0
     """Further frames, taken with the laser off. Those never train."""
+    new_kind: bool = False
+    resembles: str | None = None
+    """The known kind that a new one may be a mistake for."""
 
     def __str__(self) -> str:
+        if not self.new_kind:
+            return self._effect()
+        text = f"{self._effect()}. Note that {self.label} is a new kind of defect."
+        if self.resembles:
+            undo = f"`meltwatch label undo {self.number}`"
+            text += f" If you meant {self.resembles}, {undo} and label them again."
+        return text
+
+    def _effect(self) -> str:
         text = (
             f"label set {self.number}: {self.frames} frame{'' if self.frames == 1 else 's'} "
             f"labelled {self.label}, {self.misclassified} of them misclassified"
@@ -66,7 +78,10 @@ def check_range(db: Db, label: Label) -> None:
     """Refuse frames that the run never had."""
     run, first, last = label.run, label.first_seq, label.last_seq
     if db.execute("SELECT 1 FROM runs WHERE id = ?", (run,)).fetchone() is None:
-        raise InputError(f"this data folder has no run {run!r}; use the `run` of a frame message")
+        raise InputError(
+            f"this data folder has no run {run!r}; use the whole `run` of a frame message, or one "
+            "from `meltwatch label queue`"
+        )
     if not 0 <= first <= last < first + MAX_RANGE:
         raise InputError(
             f"frames {first} to {last} are no range; give the first, then the last, "
@@ -84,4 +99,8 @@ def outcome(db: Db, number: int) -> Labelled:
     query = "SELECT count(*) FROM frames WHERE run=? AND seq BETWEEN ? AND ? AND verdict != 'idle'"
     with_pixels, idle = db.execute(query, label[:3]).fetchone()[0], counts["idle"]
     frames = max(counts.total() - idle, with_pixels)
-    return Labelled(number, label.label, frames, with_pixels, disagreeing(label, counts), idle)
+    name, known = label.label, kinds.known(db, without_set=number)
+    return Labelled(
+        number, name, frames, with_pixels, disagreeing(label, counts), idle,
+        name not in known, kinds.likely_meant(name, known),
+    )  # fmt: skip

@@ -1,10 +1,13 @@
 import csv
 import json
 import re
+from itertools import accumulate
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from meltwatch.report.build import Build
 from meltwatch.report.document import file_stem, write_report
@@ -12,11 +15,12 @@ from meltwatch.report.wording import duration, percent
 from meltwatch_models.errors import InputError
 from meltwatch_stream.control import Control
 from meltwatch_stream.messages import Context
-from meltwatch_stream.store import alarms, jobs, log, places, runs
+from meltwatch_stream.store import alarms, history, jobs, log, places, recipes, runs
 from meltwatch_stream.store.archive import archive_job, restore_job
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.log import Actor
 from tests.rig.builds import MODEL, alarm_over, at, frame_at, log_frames, write_build
+from tests.rig.cell import sim_frames_of
 from tests.rig.commands import meltwatch
 
 
@@ -125,12 +129,61 @@ def test_an_archiving_is_listed_under_its_own_job(folder):
         assert [each.action for each in Build(db, "next").changes] == ["start job"]
 
 
-def test_a_job_restored_without_its_log_says_so(folder, tmp_path):
-    archive_job(folder, "wall", tmp_path / "archive")
-    restore_job(tmp_path / "archive", tmp_path / "other")
-    for name, warns in (("archive", False), ("other", True)):
-        page = write_report(DataFolder(tmp_path / name), "wall", tmp_path)[0]
-        assert ("This list is incomplete" in words(page)) == warns
+def test_a_restored_job_keeps_who_did_what_and_nothing_is_done_again(folder, tmp_path):
+    def changes(of):
+        with of.reading() as db:
+            found = Build(db, "wall").changes
+        moves = "archive", "restore"
+        return [(*each[1:4], each.detail) for each in found if not each.action.startswith(moves)]
+
+    during = "INSERT INTO log VALUES (NULL, ?, ?, 'console', 'roll back', ?, 'rolled back')"
+    ada, other = Control(folder, Actor("Ada", "console")), DataFolder(tmp_path / "b", create=True)
+    for each, who, model in ((folder, "Ada", MODEL), (other, "a stranger", "another")):
+        with each.writing() as db:
+            db.execute(during, (at(50), who, model))
+    ada.acknowledge("drip")
+    ada.label_alarm("drip", "dripping")
+    before = changes(folder)
+    assert len(before) == 5
+
+    archive_job(folder, "wall", tmp_path / "first")
+    for _ in range(2):
+        restore_job(tmp_path / "first", other.path)
+    archive_job(other, "wall", tmp_path / "second")
+    for target in (tmp_path / "c", folder.path):
+        restore_job(tmp_path / "second", target)
+    assert changes(other) == changes(DataFolder(tmp_path / "c")) == changes(folder) == before
+    text = words(write_report(other, "wall", tmp_path)[0])
+    assert "Acknowledged by Ada" in text
+    assert "rolled back (in another data folder)" in text
+    with other.reading() as db:
+        assert not recipes.was_rolled_back(db, MODEL)
+        assert not {"acknowledge", "start job"} & {each.action for each in log.after(db, 0)}
+
+
+def test_simulated_frames_are_called_so_whatever_played_them(folder, tmp_path, small_sim):
+    assert "Simulated" not in words(write_report(folder, "wall", tmp_path)[0])
+    (tmp_path / "frames").mkdir()
+    (tmp_path / "frames" / "capture.json").write_text('{"simulated": true}')
+    for index, frame in enumerate(sim_frames_of(small_sim, "ok", 3)):
+        np.save(tmp_path / "frames" / f"{index}.npy", frame)
+    Control(trial := DataFolder(tmp_path / "trial", create=True)).start_job("again")
+    meltwatch("run", "--source", tmp_path / "frames", "--data-dir", trial.path)
+    assert "Simulated." in words(write_report(trial, "again", tmp_path)[0])
+
+
+@given(st.lists(st.tuples(st.none() | st.integers(1, 3), st.booleans()), min_size=1, max_size=12))
+def test_every_settings_number_of_a_job_is_found_with_its_frames(tmp_path_factory, path):
+    numbers = list(accumulate(int(changes) for _, changes in path))
+    with DataFolder(tmp_path_factory.getbasetemp() / "used", create=True).writing() as db:
+        for seq, (layer, _) in enumerate(path):
+            message = frame_at("run", seq, seq, Context(False, "job", layer))
+            log_frames(db, [replace(message, settings=numbers[seq])])
+        found = [(u.number, u.first_seq, u.last_seq) for u in history.settings_in(db, "job")]
+        db.rollback()
+    assert found == [
+        (n, numbers.index(n), numbers.index(n) + numbers.count(n) - 1) for n in sorted(set(numbers))
+    ]
 
 
 def test_the_latest_frames_outlast_a_long_pause(folder):

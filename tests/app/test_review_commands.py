@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from importlib.metadata import version
 
 import pytest
 from typer.testing import CliRunner
@@ -54,6 +55,35 @@ def test_labels_are_given_listed_undone_and_exported(cell, tmp_path, weak_model)
         assert typed(f"evaluate {weak_model} {data} --json")["frames"] == count
 
 
+def test_a_mistyped_label_is_refused_until_it_is_said_to_be_new(cell, tmp_path):
+    assert "porosity is a new kind" in typed("label frames r1 0 porosity")
+    (tmp_path / "ct.csv").write_text("job,time_s,label\n[red]wall,1,porosity2\n")
+    for line in ("label frames r1 1 porosty", "label alarm r1-1 porosit", "label import ct.csv"):
+        before = cell.labels()
+        with pytest.raises(InputError, match=r"did you mean 'poros.*--new-kind"):
+            typed(line)
+        assert cell.labels() == before
+        typed(f"{line} --new-kind")
+        assert cell.labels() != before
+
+
+def test_a_first_days_mistakes_are_pointed_out(cell, tmp_path, monkeypatch):
+    def said(line):
+        return CliRunner().invoke(app, line.split(), catch_exceptions=False).stderr
+
+    assert "nothing is recorded until `meltwatch run`" in said("jobs start first")
+    with pytest.raises(InputError, match="no pool was seen during job first"):
+        typed("label reference first")
+    typed("init")
+    assert "cell.toml is not read without --config" in said("jobs list")
+    (tmp_path / "cell.toml").write_text("camera.producers = ['vendor']")
+    monkeypatch.setenv("MELTWATCH_CONFIG", "cell.toml")
+    assert said("jobs list") == ""
+    with pytest.raises(InputError, match="vendor"):
+        typed("cameras")
+    assert typed("--version") == f"meltwatch {version('meltwatch')}\n"
+
+
 def test_an_import_is_previewed_and_stored(cell, tmp_path):
     (tmp_path / "ct.csv").write_text("layer;x_mm;label\n1;-2,5;pore\n")
     line = "label import ct.csv --job [red]wall --offset 10 0 -1 --tolerance 0.5"
@@ -64,7 +94,7 @@ def test_an_import_is_previewed_and_stored(cell, tmp_path):
 
 def test_jobs_and_alarms(cell):
     assert "[red]wall" in typed("alarms list --unacknowledged")
-    assert typed("alarms acknowledge all --by anna").strip() == "acknowledged 1 alarm"
+    assert typed("alarms acknowledge ALL --by anna").strip() == "acknowledged 1 alarm"
     assert typed("alarms list --json")[0]["acknowledged_by"] == "anna"
     assert typed("alarms list --unacknowledged --json") == []
     typed("jobs start 'Flansch 7'")

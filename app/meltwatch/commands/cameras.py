@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from meltwatch.options import ConfigFlag
 from meltwatch.terminal import JsonFlag, out, print_json
 
 
@@ -16,9 +17,7 @@ def cameras(
             help="A .cti file or its folder, instead of GENICAM_GENTL64_PATH. Repeatable."
         ),
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(help="A settings file, for its camera.producers.")
-    ] = None,
+    config: ConfigFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """List the GenTL producers and the cameras that each one sees."""

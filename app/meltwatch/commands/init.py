@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
+from meltwatch.options import USUAL_CONFIG
 from meltwatch.terminal import out
 
 
-def init(path: Annotated[Path, typer.Argument(metavar="[CELL.toml]")] = Path("cell.toml")) -> None:
+def init(path: Annotated[Path, typer.Argument(metavar="[CELL.toml]")] = USUAL_CONFIG) -> None:
     """Write a commented settings file."""
     from meltwatch_models.errors import InputError
     from meltwatch_models.output import whole_file

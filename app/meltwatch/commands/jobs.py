@@ -8,7 +8,7 @@ import typer
 from meltwatch.folder_flags import with_folder
 from meltwatch.options import ByFlag, CellFlag, ConfigFlag, DataDirFlag, LimitFlag
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
-from meltwatch.terminal import JsonFlag, out, progress
+from meltwatch.terminal import JsonFlag, err, out, progress
 
 if TYPE_CHECKING:
     from meltwatch_stream.control import Control
@@ -64,9 +64,13 @@ def show(folder: "DataFolder", job: JobName, as_json: JsonFlag = False) -> None:
 
 @app.command()
 @with_folder
-def start(control: "Control", job: JobName, as_json: JsonFlag = False) -> None:
+def start(
+    folder: "DataFolder", control: "Control", job: JobName, as_json: JsonFlag = False
+) -> None:
     """Start a job, and end the open one."""
     print_outcome(control.start_job(job), as_json)
+    if not folder.is_monitored:
+        err.print("Warning: nothing is recorded until `meltwatch run` is running", style="yellow")
 
 
 @app.command()

@@ -20,34 +20,43 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Say what frames really were, and review them.", no_args_is_help=True)
 LabelName = Annotated[str, typer.Argument(metavar="LABEL", help="ok, or a kind of defect.")]
+NewKindFlag = Annotated[
+    bool, typer.Option("--new-kind", help="Take a label as new although it is like a known one.")
+]
 _SHOWN_ROWS = 50
 
 
 @app.command()
 @with_folder
 def frames(
+    folder: "DataFolder",
     control: "Control",
-    run: Annotated[str, typer.Argument(help="The `run` of the frames' messages.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The `run` of the frames' messages.")],
     span: Annotated[str, typer.Argument(metavar="SEQ[-LAST]", help="Such as 1041, or 1041-1100.")],
     label: LabelName,
+    new_kind: NewKindFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Label a frame, or a range of frames."""
     found = re.fullmatch(r"(\d{1,15})(?:\s*(?:-|:|\.\.)\s*(\d{1,15}))?", span.strip())
     if found is None:
         raise InputError(f"{span!r} names no frames; give a `seq` such as 1041, or 1041-1100")
+    _check_kind(folder, label, new_kind)
     print_outcome(control.label(run, int(found[1]), int(found[2] or found[1]), label), as_json)
 
 
 @app.command()
 @with_folder
 def alarm(
+    folder: "DataFolder",
     control: "Control",
     alarm_id: Annotated[str, typer.Argument(metavar="ID", help="From `meltwatch alarms list`.")],
     label: LabelName,
+    new_kind: NewKindFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Label an alarm's frames; ok makes it a false alarm."""
+    _check_kind(folder, label, new_kind)
     print_outcome(control.label_alarm(alarm_id, label), as_json)
 
 
@@ -94,6 +103,7 @@ def import_results(
     skip_unmatched: Annotated[
         bool, typer.Option("--skip-unmatched", help="Go on although some rows match no frame.")
     ] = False,
+    new_kind: NewKindFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Import inspection results, such as CT or cross-sections."""
@@ -104,7 +114,7 @@ def import_results(
     if preview:
         result = preview_inspection(folder, table, placement)
     else:
-        result = import_inspection(folder, table, placement, skip_unmatched, actor)
+        result = import_inspection(folder, table, placement, skip_unmatched, actor, new_kind)
     if preview and not as_json:
         shown = sorted(result.rows, key=lambda each: each.frames > 0)[:_SHOWN_ROWS]
         rows = ((r.line, r.job, r.label, r.frames, r.with_pixels) for r in shown)
@@ -214,3 +224,11 @@ def export(
     with progress() as report:
         done = export_labels(folder, to, recipe, report)
     print_outcome(done, as_json)
+
+
+def _check_kind(folder: "DataFolder", label: str, new_kind: bool) -> None:
+    from meltwatch_stream.store import kinds
+
+    if not new_kind:
+        with folder.reading() as db:
+            kinds.refuse_slip(label, kinds.known(db))

@@ -29,7 +29,7 @@ class Site:
         self.model = lru_cache(maxsize=4)(self.folder.registry.load)
         self.task: Task | None = None
         self._notice, self._starting = notice, threading.Lock()
-        self._sources: dict[str, str] = {}
+        self._runs: set[str] = set()
         self._looked_s = 0.0
         self.cells = Cells(self._broker, settings.mqtt)
 
@@ -42,24 +42,12 @@ class Site:
     def cell(self) -> Cell:
         """The cell that writes to this folder, whatever it is called; else the one named."""
         heard, name = self.cells.by_name, self.settings.cell
-        own = [cell for cell in heard.values() if self.source_of(cell)]
+        own = [cell for cell in heard.values() if self._writes_here(cell)]
         return max(own, key=lambda cell: cell.is_alive, default=heard.get(name) or Cell(name))
-
-    def source_of(self, cell: Cell) -> str | None:
-        """What a cell's monitor watches; None unless it writes to this folder."""
-        if cell.status is None:
-            return None
-        if (
-            cell.status.run not in self._sources
-            and time.monotonic() > self._looked_s + _RUNS_LOOK_S
-        ):
-            with self.folder.reading() as db:
-                self._sources, self._looked_s = history.sources(db), time.monotonic()
-        return self._sources.get(cell.status.run)
 
     def headline(self, shown: Shown | None = None) -> Headline:
         cell, problem = self.cell, self.cells.problem
-        if cell.is_alive and not problem and not self.source_of(cell):
+        if cell.is_alive and not problem and not self._writes_here(cell):
             detail = f"Cell {cell.name} does not write to {self.folder.path}; check --data-dir."
             return Headline("dead", "Wrong folder", detail)
         return headline(cell, problem, shown.message if shown and shown.is_fresh else None)
@@ -78,6 +66,14 @@ class Site:
                 raise InputError(f"{self.task.title} is still under way; wait for it, or stop it")
             self.task = Task(title, *arguments, f"--data-dir={self.folder.path}")
         return f"{title} has started"
+
+    def _writes_here(self, cell: Cell) -> bool:
+        if cell.status is None:
+            return False
+        if cell.status.run not in self._runs and time.monotonic() > self._looked_s + _RUNS_LOOK_S:
+            with self.folder.reading() as db:
+                self._runs, self._looked_s = set(history.sources(db)), time.monotonic()
+        return cell.status.run in self._runs
 
     def _broker(self) -> str:
         """Unless one is set, the broker that the monitor last used: its embedded one may move."""

@@ -1,7 +1,7 @@
 """What the data folder knows about one job."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from meltwatch.report import charts
@@ -49,6 +49,7 @@ class Build:
         self.coverage = coverage(self.db, self.name, self.monitored)
         self.judged = self.job.ok + self.job.defect
         self.lit = self.judged + self.job.unknown + self.job.lost
+        self._extent = cache(partial(places.extent, self.db, self.name))
 
     @cached_property
     def alarms(self) -> list[tuple[int, Alarm]]:
@@ -62,6 +63,10 @@ class Build:
     @cached_property
     def changes(self) -> list[log.Entry]:
         return history.changes_to(self.db, self.name, self.settings)
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(history.is_simulated(self.db, each.run) for each in self.settings)
 
     @property
     def shares(self) -> list[Share]:
@@ -78,7 +83,7 @@ class Build:
     def map_chart(
         self, view: places.View | None = None, layer: int | None = None
     ) -> charts.MapChart | None:
-        spots = places.defect_map(self.db, self.name, view, layer)
+        spots = places.defect_map(self.db, self.name, self._extent(layer), view, layer)
         return charts.map_chart(spots, self.alarms) if spots else None
 
     def width_chart(self) -> charts.WidthChart | None:

@@ -14,6 +14,8 @@ MAX_SIDE = 640
 _GAMMA = 0.8
 _MOST_PARTS = 4
 _HEAT_RGB = np.array([0, 229, 255], np.float32)
+# Given the map's name instead, OpenCV works this table out anew for every picture.
+_INFERNO = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_INFERNO).reshape(256, 3)
 
 Picture = NDArray[np.uint8]
 
@@ -38,7 +40,7 @@ def false_colour(frame: Frame, white: float | None = None, side: int = MAX_SIDE)
     Frames that are to be compared need the same `white`, or a dim pool would look like any other.
     """
     grey = (_tones(shrunk(frame, side), white or peak(frame)) * 255).astype(np.uint8)
-    return np.asarray(cv2.applyColorMap(grey, cv2.COLORMAP_INFERNO), np.uint8)
+    return np.asarray(_INFERNO.take(grey, axis=0), np.uint8)
 
 
 def heat_over(frame: Frame, heat: Floats, white: float | None = None) -> Picture:

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from meltwatch_models.errors import InputError
 from meltwatch_stream.review.inspection_file import Placement, Region, read_regions
 from meltwatch_stream.review.waypoints import Waypoints
-from meltwatch_stream.store import job_totals, labels, log
+from meltwatch_stream.store import job_totals, kinds, labels, log
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.labels import GOOD, Label
 
 MAX_RANGES = 500_000
+MAX_NEW_KINDS = 100
 
 
 class Match(Struct, frozen=True):
@@ -33,17 +34,20 @@ class Inspection(Struct, frozen=True):
     warnings: list[str]
     number: int | None = None
     """The label set, for undoing it; None for a preview."""
+    new_kinds: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         findings = [row for row in self.rows if row.label != GOOD and row.frames]
         regions = [row for row in self.rows if row.label == GOOD and row.frames]
-        kinds = Counter(row.label for row in findings)
-        listed = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common()) or "none"
+        counts = Counter(row.label for row in findings)
+        listed = ", ".join(f"{count} {kind}" for kind, count in counts.most_common()) or "none"
         text = (
             f"findings: {listed} ({sum(row.with_pixels > 0 for row in findings)} "
             f"with pixels); inspected regions: {len(regions)}, with the pixels of "
             f"{sum(row.with_pixels for row in regions)} frames"
         )
+        if self.new_kinds:
+            text += f"; new kinds of defect: {', '.join(self.new_kinds)}"
         if self.number is None:
             return f"{text}. Nothing was stored."
         return f"label set {self.number}: {text}. `meltwatch label undo {self.number}` undoes it."
@@ -52,7 +56,8 @@ class Inspection(Struct, frozen=True):
 def preview_inspection(folder: DataFolder, table: Path, placement: Placement) -> Inspection:
     """What an import would label."""
     with folder.reading() as db:
-        return _match(db, table, placement)[0]
+        result, _, slips = _match(db, table, placement)
+    return replace(result, warnings=result.warnings + slips)
 
 
 def import_inspection(
@@ -61,14 +66,18 @@ def import_inspection(
     placement: Placement,
     skip_unmatched: bool = False,
     actor: log.Actor | None = None,
+    new_kind: bool = False,
 ) -> Inspection:
     """Store a file's results as one label set.
 
     A row that matches no frame stops it, unless `skip_unmatched`: with a wrong offset the pores
-    would be missed, and their frames labelled good.
+    would be missed, and their frames labelled good. So does a label that looks like a mistake
+    for another, unless `new_kind`.
     """
     with folder.reading() as db:
-        result, found = _match(db, table, placement)
+        result, found, slips = _match(db, table, placement)
+    if slips and not new_kind:
+        raise InputError(f"{table}, {slips[0]}. Nothing was stored")
     if not found or not (skip_unmatched or all(row.frames for row in result.rows)):
         raise InputError(
             f"{table}: {result.warnings[0]}. Nothing was stored; check --offset and --tolerance "
@@ -86,7 +95,8 @@ def import_inspection(
     return replace(result, number=number)
 
 
-def _match(db: Db, table: Path, placement: Placement) -> tuple[Inspection, list[Label]]:
+def _match(db: Db, table: Path, placement: Placement) -> tuple[Inspection, list[Label], list[str]]:
+    """What the file matches, its labels, and its likely slips."""
     waypoints_of = cache(lambda job: Waypoints(db, job))
 
     @cache
@@ -120,7 +130,28 @@ def _match(db: Db, table: Path, placement: Placement) -> tuple[Inspection, list[
         warnings.append(f"these columns are ignored: {', '.join(ignored)}")
     if all(region.label != GOOD for region in regions):
         warnings.append("no row has the label 'inspected', so no frame becomes good")
-    return Inspection(rows, warnings), found
+    new_kinds, slips = _new_kinds(regions, kinds.known(db))
+    return Inspection(rows, warnings, new_kinds=tuple(new_kinds)), found, slips
+
+
+def _new_kinds(regions: list[Region], known: list[str]) -> tuple[list[str], list[str]]:
+    """Of two new spellings, the rarer is taken for the slip."""
+    counts = Counter(region.label for region in regions if region.label not in known)
+    if len(counts) > MAX_NEW_KINDS:
+        raise InputError(
+            f"the label column names {len(counts)} new kinds of defect, and up to {MAX_NEW_KINDS} "
+            "are taken; move ids and remarks to another column"
+        )
+    lines = {region.label: region.line for region in reversed(regions)}
+    new: list[str] = []
+    slips = []
+    for label, _ in counts.most_common():
+        try:
+            kinds.refuse_slip(label, known + new)
+        except InputError as error:
+            slips.append(f"line {lines[label]}: {error}")
+        new.append(label)
+    return new, slips
 
 
 def _why_unmatched(region: Region, waypoints: Waypoints) -> str:

@@ -30,6 +30,11 @@ def label_reference_job(folder: DataFolder, job: str, actor: log.Actor | None = 
     """Label every frame of a job good. Other labels, earlier or later, override that."""
     with folder.reading() as db:
         totals, ranges = job_totals.job(db, job), _ranges(db, job)
+    if not totals.ok + totals.defect + totals.unknown:
+        raise InputError(
+            f"no pool was seen during job {job}; record one while `meltwatch run` is running and "
+            "the laser is on"
+        )
     with folder.writing() as db:
         note = f"job {job} is good"
         number = labels.add(db, actor or log.Actor.local(), "reference job", note, ranges)

@@ -39,7 +39,10 @@ def undelivered(db: Db) -> list[Alarm]:
 def get(db: Db, alarm_id: str) -> Alarm:
     row = db.execute("SELECT message FROM alarms WHERE id = ?", (alarm_id,)).fetchone()
     if row is None:
-        raise InputError(f"there is no alarm {alarm_id!r}; use the `id` of an alarm message")
+        raise InputError(
+            f"there is no alarm {alarm_id!r}; use the whole `id` of an alarm message, or one from "
+            "`meltwatch alarms list`"
+        )
     return _decode(row[0])
 
 
@@ -55,7 +58,7 @@ def unacknowledged(db: Db) -> list[str]:
 
 def acknowledge(db: Db, actor: log.Actor, alarm_id: str) -> str:
     """Acknowledge one alarm or `all`. The monitor publishes it, now or when it next starts."""
-    ids = unacknowledged(db) if alarm_id == "all" else [get(db, alarm_id).id]
+    ids = unacknowledged(db) if alarm_id.lower() == "all" else [get(db, alarm_id).id]
     done = 0
     for each in ids:
         update = "UPDATE alarms SET acknowledged = 1 WHERE id = ? AND NOT acknowledged"

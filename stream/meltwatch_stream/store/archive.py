@@ -15,7 +15,7 @@ from meltwatch_stream.clock import now_us
 from meltwatch_stream.frame_sets import whole_folder
 from meltwatch_stream.store import history, job_totals, log
 from meltwatch_stream.store.checksums import verify_sums, write_sums
-from meltwatch_stream.store.folder import DATABASE, FORMAT_VERSION, DataFolder, Db
+from meltwatch_stream.store.folder import DATABASE, FORMAT_VERSION, MODELS, DataFolder, Db
 from meltwatch_stream.store.job_copy import copy_job, insert
 
 _REMOVED_AT_ONCE = 500
@@ -108,7 +108,9 @@ def restore_job(
         copy_job(source, folder, job, progress)
         _copy_models(archive, data_dir, {path.stem for path in files if path.suffix == ".onnx"})
         done = _summary(source, job, archive, f"restored job {job} from {archive}")
+        entries = log.after(source, 0, limit=-1)
     with folder.writing() as db:
+        log.restore(db, job, entries)
         db.execute("DELETE FROM archived WHERE job = ?", (job,))
         log.append(db, actor or log.Actor.local(), "restore", job, done.message)
     return done
@@ -141,8 +143,8 @@ def _seal(db: Db) -> None:
 
 
 def _copy_models(source: Path, target: Path, models: set[str | None]) -> None:
-    for path in (source / "models").glob("*"):
-        if path.stem in models and not (copy := target / "models" / path.name).exists():
+    for path in (source / MODELS).glob("*"):
+        if path.stem in models and not (copy := target / MODELS / path.name).exists():
             with whole_file(copy) as draft:
                 shutil.copyfile(path, draft)
 

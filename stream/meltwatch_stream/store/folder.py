@@ -14,6 +14,7 @@ from meltwatch_models.registry import Registry
 
 FORMAT_VERSION = 1
 DATABASE = "meltwatch.sqlite"
+MODELS = "models"
 _BUSY_S = 20
 
 Db: TypeAlias = sqlite3.Connection
@@ -24,11 +25,11 @@ class DataFolder:
 
     def __init__(self, path: Path | str, create: bool = False) -> None:
         self.path = Path(path)
-        self.registry = Registry(self.path / "models")
+        self.registry = Registry(self.path / MODELS)
         if not create and not (self.path / DATABASE).is_file():
             raise InputError(
-                f"{self.path} is not a meltwatch data folder; name the one that `meltwatch run` "
-                "uses, with --data-dir, --cell or --config"
+                f"{self.path} is not a meltwatch data folder; start `meltwatch run`, which makes "
+                "one, or name the one that it uses with --data-dir, --cell or --config"
             )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -106,6 +107,11 @@ class DataFolder:
                 db.execute("PRAGMA journal_mode = WAL")
                 db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
         return FORMAT_VERSION
+
+
+def registry_of(db: Db) -> Registry:
+    """The models of the folder that `db` is open on."""
+    return Registry(Path(db.execute("PRAGMA database_list").fetchone()["file"]).with_name(MODELS))
 
 
 def get_state(db: Db, key: str, default: Any = None) -> Any:

@@ -49,6 +49,12 @@ def sources(db: Db) -> dict[str, str]:
     return dict(db.execute("SELECT id, source FROM runs").fetchall())
 
 
+def is_simulated(db: Db, run: str) -> bool:
+    """Whether a run's frames came from the simulated cell, be it live, from files or recorded."""
+    query = "SELECT 1 FROM run_settings WHERE run = ? AND json_extract(capture, '$.simulated')"
+    return db.execute(query, (run,)).fetchone() is not None
+
+
 def settings_of(db: Db, run: str, number: int) -> dict[str, Any]:
     row = db.execute(
         "SELECT settings FROM run_settings WHERE run = ? AND number = ?", (run, number)
@@ -64,9 +70,21 @@ def camera_nodes(db: Db) -> dict[str, NodeValue]:
 
 def settings_in(db: Db, job: str) -> list[Used]:
     """The settings that judged a job's frames, each with the time of its first frame."""
+    # Settings never come back, so a layer that ends with those it began with had no others.
     rows = db.execute(
-        """SELECT run, settings, min(first_us) AS since, min(first_seq), max(last_seq)
-           FROM stretches WHERE job = ? GROUP BY run, settings ORDER BY since""",
+        """WITH ends AS MATERIALIZED (
+               SELECT layer, min(rowid) AS head, max(rowid) AS tail
+               FROM stretches WHERE job = ?1 GROUP BY layer
+           ), mixed AS (
+               SELECT ends.layer FROM ends
+               JOIN stretches a ON a.rowid = head JOIN stretches z ON z.rowid = tail
+               WHERE (a.run, a.settings) != (z.run, z.settings))
+           SELECT run, settings, min(first_us) AS since, min(first_seq), max(last_seq)
+           FROM stretches WHERE rowid IN (
+               SELECT head FROM ends UNION SELECT tail FROM ends UNION
+               SELECT s.rowid FROM mixed CROSS JOIN stretches s
+               WHERE job = ?1 AND s.layer IS mixed.layer)
+           GROUP BY run, settings ORDER BY since""",
         (job,),
     )
     return [Used._make((*row, settings_of(db, *row[:2]))) for row in rows.fetchall()]
@@ -82,14 +100,18 @@ def changes_to(db: Db, job: str, used: list[Used]) -> list[log.Entry]:
            SELECT * FROM log WHERE CASE
                WHEN action = 'acknowledge' THEN subject IN (SELECT id FROM alarms WHERE job = :job)
                WHEN action IN ('label', 'undo label') THEN subject IN sets
-               WHEN action LIKE '% job' OR action IN ('archive', 'restore') THEN subject = :job
-               ELSE action != :unasked AND EXISTS (
-                   SELECT 1 FROM jobs WHERE name = :job
-                   AND t_us BETWEEN started_us AND ifnull(ended_us, t_us))
+               WHEN action LIKE '% job' OR action LIKE '%' || :restored
+                   OR action IN ('archive', 'restore') THEN subject = :job
+               -- What this cell did while a restored job ran elsewhere has nothing to do with it.
+               ELSE n > (SELECT min(n) FROM log WHERE subject = :job AND action = 'start job')
+                   AND action != :unasked AND EXISTS (
+                       SELECT 1 FROM jobs WHERE name = :job
+                       AND t_us BETWEEN started_us AND ifnull(ended_us, t_us))
            END ORDER BY n""",
         {
             "job": job,
             "unasked": KEEP_FRAMES,
+            "restored": log.RESTORED,
             "spans": json.dumps([(each.run, each.first_seq, each.last_seq) for each in used]),
         },
     )
@@ -132,11 +154,6 @@ def kept_around(db: Db, run: str, first_seq: int, last_seq: int, margin: int) ->
         f"{_KEPT} WHERE frames.run = ? AND seq > ? ORDER BY seq LIMIT ?", (run, last_seq, margin)
     ).fetchall()
     return [Kept(*row) for row in (*reversed(before), *after)]
-
-
-def label_names(db: Db) -> list[str]:
-    """Every label that has been given, in the order of its first use."""
-    return [row[0] for row in db.execute("SELECT label FROM labels GROUP BY 1 ORDER BY min(id)")]
 
 
 def newest_verdicts(db: Db, run: str, after_seq: int, most: int) -> Iterator[FrameMessage]:

@@ -5,9 +5,12 @@ from itertools import groupby
 from operator import itemgetter
 from sqlite3 import Row
 
+from msgspec import json
+
 from meltwatch_models.errors import InputError
 from meltwatch_stream.store import labels
 from meltwatch_stream.store.folder import DataFolder, Db
+from meltwatch_stream.store.job_totals import list_alarms
 
 _TRANSACTION_BYTES = 8 * 2**20
 """A live monitor may share the target, which must never be held for long."""
@@ -65,6 +68,11 @@ def _copy_summaries(source: Db, db: Db, job: str) -> None:
     if not here:
         for table, where in _SUMMARIES.items():
             insert(db, table, source.execute(f"SELECT * FROM {table} WHERE {where}", {"job": job}))
+        # Who acknowledged an alarm while no monitor ran stands only in the source's log.
+        db.executemany(
+            "UPDATE alarms SET message = ? WHERE id = ?",
+            ((json.encode(each).decode(), each.id) for each in list_alarms(source, -1, job)),
+        )
     elif not there <= here:
         raise InputError(
             f"the data folder has another job named {job!r}; restore into a new --data-dir"

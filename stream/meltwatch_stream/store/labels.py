@@ -9,7 +9,7 @@ from meltwatch_stream.store import log
 from meltwatch_stream.store.folder import Db
 
 GOOD = "ok"
-_MEANS_GOOD = (
+MEANS_GOOD = (
     "ok", "okay", "good", "free", "normal", "pass", "passed", "inspected", "none", "no defect",
     "no defects", "no finding", "no findings", "false alarm", "false positive",
 )  # fmt: skip
@@ -39,7 +39,7 @@ def class_name(text: str) -> str:
             f"{text[:MAX_LABEL]!r} is no label; use ok, or a kind of defect in up to "
             f"{MAX_LABEL} characters"
         )
-    return GOOD if words in _MEANS_GOOD else name
+    return GOOD if words in MEANS_GOOD else name
 
 
 def add(db: Db, actor: log.Actor, origin: Origin, note: str, labels: Iterable[Label]) -> int:

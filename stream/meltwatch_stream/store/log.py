@@ -1,10 +1,13 @@
 """The append-only log of who changed or acknowledged what, and when."""
 
 import getpass
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self
 
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store.folder import Db
+
+_APPEND = "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?)"
 
 
 class Actor(NamedTuple):
@@ -18,6 +21,8 @@ class Actor(NamedTuple):
 
 
 MONITOR = Actor("monitor", "monitor")
+RESTORED = " (restored)"
+"""Ends the action of an entry from another folder, which is on record and is not acted on."""
 
 
 class Entry(NamedTuple):
@@ -29,13 +34,14 @@ class Entry(NamedTuple):
     subject: str | None
     detail: str
 
+    @property
+    def is_restored(self) -> bool:
+        return self.action.endswith(RESTORED)
+
 
 def append(db: Db, actor: Actor, action: str, subject: str | None, detail: str) -> str:
     """Add an entry, and return its `detail`, which doubles as the answer to whoever acted."""
-    db.execute(
-        "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-        (now_us(), *actor, action, subject, detail),
-    )
+    db.execute(_APPEND, (now_us(), *actor, action, subject, detail))
     return detail
 
 
@@ -48,8 +54,13 @@ def after(db: Db, number: int, limit: int = 1000) -> list[Entry]:
     return [Entry(*row) for row in rows]
 
 
-def between(db: Db, first_us: int, last_us: int) -> list[Entry]:
-    rows = db.execute(
-        "SELECT * FROM log WHERE t_us BETWEEN ? AND ? ORDER BY n", (first_us, last_us)
-    )
-    return [Entry(*row) for row in rows]
+def restore(db: Db, job: str, entries: Iterable[Entry]) -> None:
+    """Add another folder's entries about `job`, unless they are here already."""
+    known = "SELECT 1 FROM log WHERE t_us = ? AND who = ? AND detail = ?"
+    missing = [
+        (each.t_us, each.who, each.via, each.action.removesuffix(RESTORED) + RESTORED, job,
+         each.detail)
+        for each in entries
+        if not db.execute(known, (each.t_us, each.who, each.detail)).fetchone()
+    ]  # fmt: skip
+    db.executemany(_APPEND, missing)

@@ -9,6 +9,7 @@ from meltwatch_stream.messages import Alarm
 from meltwatch_stream.store.folder import Db
 
 View: TypeAlias = Literal["x", "y", "top", "time"]
+Extent: TypeAlias = dict[str, tuple[float, float]]
 MAX_COLUMNS, MAX_ROWS = 120, 80
 
 _LONGEST_PASS_US = 10_000_000
@@ -22,15 +23,17 @@ _AXES: dict[View, tuple[str, str]] = {
 # A stretch covers up to a millimetre and a second; finer spots would show holes that are none.
 _FINEST = {"x_mm": 1, "y_mm": 1, "level": 1, "into_s": 2}
 # Frames without a layer get the level below the lowest. Travel with the laser off is left out.
-_PLACED = """
+_STRETCHES = """
     WITH starts AS MATERIALIZED (
         SELECT layer, min(first_us) AS start_us FROM layers
         WHERE job = :job AND (:layer IS NULL OR layer = :layer) GROUP BY layer
     ), placed AS NOT MATERIALIZED (
         SELECT s.*, ifnull(s.layer, :no_layer) AS level, (first_us - start_us) / 1e6 AS into_s
-        FROM starts CROSS JOIN stretches AS s INDEXED BY stretches_by_layer
-        WHERE job = :job AND s.layer IS starts.layer AND (ok OR defect OR unknown OR lost)
+        FROM starts CROSS JOIN stretches AS s INDEXED BY {index}
+        WHERE job = :job AND s.layer IS starts.layer AND ({counts})
     )"""
+_PLACED = _STRETCHES.format(index="stretches_by_layer", counts="ok OR defect OR unknown OR lost")
+_OF_NOTE = _STRETCHES.format(index="stretches_of_note", counts="defect OR unknown OR lost")
 
 
 class Axis(NamedTuple):
@@ -103,17 +106,23 @@ class Map:
         return min(max(column, 0), self.across.bins - 1), min(max(row, 0), self.up.bins - 1)
 
 
-def defect_map(db: Db, job: str, view: View | None = None, layer: int | None = None) -> Map | None:
+def extent(db: Db, job: str, layer: int | None = None) -> Extent:
+    """From where to where the lit frames lie, along those of x and y that are known."""
+    query = f"{_PLACED} SELECT min(x_mm), max(x_mm), min(y_mm), max(y_mm) FROM placed"
+    ends = db.execute(query, _scope(db, job, layer)).fetchone()
+    spans = {"x_mm": ends[0:2], "y_mm": ends[2:4]}
+    return {name: span for name, span in spans.items() if span[0] is not None}
+
+
+def defect_map(
+    db: Db, job: str, within: Extent, view: View | None = None, layer: int | None = None
+) -> Map | None:
     """A job, or one layer of it, as spots. None if no lit frame has the view's position.
 
-    The default view is along the part's longer side, or by time where no position is known.
+    `within` is its `extent`. The default view is along the part's longer side, or by time where
+    no position is known.
     """
-    scope = _scope(db, job, layer)
-    extent = db.execute(
-        f"{_PLACED} SELECT min(x_mm), max(x_mm), min(y_mm), max(y_mm) FROM placed", scope
-    ).fetchone()
-    spans = {"x_mm": extent[0:2], "y_mm": extent[2:4]}
-    spans = {name: span for name, span in spans.items() if span[0] is not None}
+    scope, spans = _scope(db, job, layer), dict(within)
     if view is None:
         longer = max(spans, key=lambda name: spans[name][1] - spans[name][0], default=None)
         view = "time" if longer is None else "x" if longer == "x_mm" else "y"
@@ -132,13 +141,17 @@ def defect_map(db: Db, job: str, view: View | None = None, layer: int | None = N
     across = _axis(names[0], spans[names[0]], MAX_COLUMNS)
     up = _axis(names[1], spans[names[1]], MAX_ROWS)
     column, row = (f"CAST(({a.name} - {a.low}) / {a.step} AS INTEGER)" for a in (across, up))
-    counted = db.execute(
-        f"""{_PLACED} SELECT {column} + {row} * {across.bins} AS spot, sum(defect),
-               sum(unknown + lost), max(defect * 1.0 / max(ok + defect, 1))
-           FROM placed WHERE {across.name} >= {across.low} AND {up.name} NOT NULL GROUP BY spot""",
+    number = f"{column} + {row} * {across.bins}"
+    on_map = f"placed WHERE {across.name} >= {across.low} AND {up.name} NOT NULL"
+    # Grouping sorts, so the clean stretches, which are nearly all, are only listed.
+    seen = db.execute(f"{_PLACED} SELECT DISTINCT {number} FROM {on_map}", scope)
+    noted = db.execute(
+        f"""{_OF_NOTE} SELECT {number}, sum(defect), sum(unknown + lost),
+               max(defect * 1.0 / max(ok + defect, 1)) FROM {on_map} GROUP BY 1""",
         scope,
     )
-    spots = [Spot(spot % across.bins, spot // across.bins, *counts) for spot, *counts in counted]
+    counts = {spot: (0, 0, 0.0) for (spot,) in seen} | {each[0]: each[1:] for each in noted}
+    spots = [Spot(n % across.bins, n // across.bins, *counts[n]) for n in sorted(counts)]
     unplaced = sum(row[4] for row in layers) - sum(spot.flagged for spot in spots)
     starts_us = {row[0]: row[2] for row in layers}
     return Map(view, layer, across, up, spots, unplaced, scope["no_layer"], starts_us)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 from itertools import groupby
 
 import pytest
@@ -97,6 +98,19 @@ def test_the_whole_loop(tmp_path, folder, mosquitto, listener, weak_model, page)
         page.keyboard.press("u")
         expect(page.locator("#labelled")).to_be_hidden()
         assert standing() == []
+        for choice, stored in (("dripping", "dripping"), ("New kind: driping", "driping")):
+            page.get_by_label("Another kind of defect").fill("driping")
+            page.keyboard.press("Enter")
+            offered = page.locator("#doubt").get_by_role("button", name=choice, exact=True)
+            expect(offered).to_be_visible()
+            assert standing() == []
+            with page.expect_navigation() if stored == "driping" else nullcontext():
+                offered.click()
+            expect(page.locator("#labels")).to_contain_text(f"are {stored}")
+            assert [each[2] for each in standing()] == [stored]
+            expect(page.locator("#frame")).to_contain_text("Frame")
+            page.keyboard.press("u")
+            expect(page.locator("#toast")).to_contain_text("Undid")
         with page.expect_response(lambda answer: "heat=true" in answer.url) as heat:
             page.keyboard.press("h")
         assert heat.value.ok

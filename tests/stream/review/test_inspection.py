@@ -79,6 +79,24 @@ def test_a_finding_that_matches_nothing_stops_the_import_and_says_why(tmp_path, 
     assert import_inspection(cell.folder, path, UTC, skip_unmatched=True).rows[1].frames == 0
 
 
+def test_a_mistyped_label_stops_the_import_and_a_new_kind_does_not(tmp_path, table):
+    cell = record(tmp_path / "data", seconds=6)
+    rows = "job,time_s,label\nwall,1,porosty\nwall,2.5,Porosity\nwall,4,porosity\n"
+    with pytest.raises(InputError, match=r"line 2: 'porosty' .* did you mean 'porosity'"):
+        import_inspection(cell.folder, table(rows), UTC)
+    assert "did you mean" in preview_inspection(cell.folder, table(rows), UTC).warnings[-1]
+    with pytest.raises(InputError, match="did you mean 'ok'"):
+        import_inspection(cell.folder, table("job,label\nwall,inspcted\n"), UTC)
+    with pytest.raises(InputError, match="names 101 new kinds"):
+        import_inspection(
+            cell.folder, table("job,label\n" + "".join(f"wall,P{n}\n" for n in range(101))), UTC
+        )
+    assert not cell.labels()
+    done = import_inspection(cell.folder, table(rows.replace("porosty", "crack")), UTC)
+    assert "new kinds of defect: porosity, crack" in str(done)
+    assert import_inspection(cell.folder, table(rows), UTC, new_kind=True).new_kinds == ("porosty",)
+
+
 @given(st.floats(-2, 32), st.floats(0, 9), st.integers(1, 3))
 def test_exactly_the_kept_frames_inside_a_region_are_found(untouched, low, length, layer):
     with untouched.folder.reading() as db:

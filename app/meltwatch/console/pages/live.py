@@ -20,12 +20,14 @@ _NEWEST = 20
 
 @router.get("/")
 def live(visit: Visit) -> HTMLResponse:
+    status = visit.site.cell.status
     with visit.folder.reading() as db:
+        simulated = status is not None and history.is_simulated(db, status.run)
         waiting = alarms.unacknowledged(db)
         listed = alarms.active(db) + list_alarms(db, _NEWEST)
         listed += list_alarms(db, _NEWEST, unacknowledged=True)
         noted = [Noted.of(db, each) for each in {alarm.id: alarm for alarm in listed}.values()]
-    return visit.page("live.html", alarms=noted, waiting=len(waiting))
+    return visit.page("live.html", alarms=noted, waiting=len(waiting), simulated=simulated)
 
 
 @router.get("/cells")

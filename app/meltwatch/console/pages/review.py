@@ -1,6 +1,5 @@
 """Review: lists of things to look at, their frames, and labelling them."""
 
-from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Body, Query
@@ -14,16 +13,23 @@ from meltwatch.report.wording import clock, counted, duration, place
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.queue import review_queue
-from meltwatch_stream.store import alarms, frames, history, label_history, places, recipes, verdicts
+from meltwatch_stream.store import (
+    alarms,
+    frames,
+    history,
+    kinds,
+    label_history,
+    places,
+    recipes,
+    verdicts,
+)
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.job_totals import list_alarms
-from meltwatch_stream.store.labels import GOOD, class_name
 from meltwatch_training.heat_map import heat_map
 
 router = APIRouter()
 MAX_CLIP_FRAMES = 600
 _LISTED, _MARGIN_FRAMES, _MARGIN_US = 50, 60, 1_500_000
-_FIRST_KINDS = ("stubbing", "dripping")
 _FULL_HEAT = 0.5
 """In log-odds. Weaker evidence is not stretched to full colour."""
 
@@ -149,7 +155,13 @@ def label(
     first_seq: Annotated[Seq, Body()],
     last_seq: Annotated[Seq, Body()],
     label: Annotated[Name, Body()],
+    new_kind: Annotated[bool, Body()] = False,
 ) -> Done:
+    """A label that looks like a mistake for a known one is only stored as a `new_kind`."""
+    with visit.folder.reading() as db:
+        meant = None if new_kind else kinds.likely_meant(label, kinds.known(db))
+    if meant:
+        return done(f"nothing is labelled yet: did you mean {meant}?", meant=meant)
     labelled = visit.control.label(run, first_seq, last_seq, label)
     return done(labelled, number=labelled.number, label=labelled.label)
 
@@ -167,9 +179,4 @@ def _alarm_items(db: Db, first: list[Alarm]) -> list[Item]:
 
 def _page(visit: Visit, show: str, items: list[Item], job: str | None = None) -> HTMLResponse:
     with visit.folder.reading() as db:
-        used, model = history.label_names(db), recipes.choice(db)[1].model
-    # Keys must not move when a model changes, so the model's own classes come last.
-    kinds = [GOOD, *_FIRST_KINDS, *used]
-    with suppress(InputError):
-        kinds += map(class_name, visit.site.model(model).info.classes[1:] if model else ())
-    return visit.page("review.html", show=show, items=items, job=job, kinds=[*dict.fromkeys(kinds)])
+        return visit.page("review.html", show=show, items=items, job=job, kinds=kinds.known(db))

@@ -18,6 +18,7 @@ function inTurn(step) {
 
 async function open(index) {
   if (!rows[index]) return;
+  $("#doubt").hidden = true;
   await viewer.open(JSON.parse(rows[index].dataset.item));
   rows[current].ariaCurrent = null;
   current = index;
@@ -31,9 +32,19 @@ function tag(row, label) {
 
 const remember = () => sessionStorage.setItem(folder, JSON.stringify(given.slice(-100)));
 
-async function label(name) {
-  const answer = await act("label", { ...viewer.selection, label: name });
+/** Offer the known kind that `name` resembles, beside `name` as a new one. */
+function ask(name, meant) {
+  const [known, fresh] = $$("#doubt button");
+  known.dataset.choice = known.textContent = meant;
+  fresh.dataset.choice = name;
+  fresh.textContent = `New kind: ${name}`;
+}
+
+async function label(name, isNew = false) {
+  const answer = await act("label", { ...viewer.selection, label: name, new_kind: isNew });
   if (!answer) return;
+  $("#doubt").hidden = !answer.meant;
+  if (answer.meant) return ask(name, answer.meant);
   given.push({ number: answer.number, item: rows[current].dataset.item });
   remember();
   tag(rows[current], answer.label);
@@ -89,9 +100,10 @@ document.addEventListener("keydown", (event) => {
 
 $("main").addEventListener("click", (event) => {
   const button = event.target.closest("button");
-  const { item, label: name, key, action, values } = button?.dataset ?? {};
+  const { item, label: name, choice, key, action, values } = button?.dataset ?? {};
   if (item) inTurn(() => open(rows.indexOf(button)));
   else if (name) inTurn(() => label(name));
+  else if (choice) inTurn(() => label(choice, "new" in button.dataset));
   else if (key) inTurn(() => keys[key]());
   else if (action === "undo-label") {
     event.stopPropagation();
