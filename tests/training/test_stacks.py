@@ -31,6 +31,7 @@ def test_a_tiff_is_not_opened_anew_for_each_page(tmp_path, small_sim, sim_model,
     frames, model, opened = sim_frames_of(small_sim, "ok", 200), Model.load(sim_model), []
     (tmp_path / "ok").mkdir()
     tifffile.imwrite(tmp_path / "ok" / "a.tif", frames)
+    monkeypatch.setattr("meltwatch_models.threaded._WORTH_A_THREAD_S", 0)
     open_tiff = tifffile.TiffFile
     monkeypatch.setattr(tifffile, "TiffFile", lambda path: opened.append(path) or open_tiff(path))
     dataset = load_dataset(tmp_path)
