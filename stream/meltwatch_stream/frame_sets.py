@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import cv2
 import numpy as np
@@ -49,11 +50,15 @@ def write_frame(folder: Path, name: str, frame: Frame) -> str:
 def write_listing(folder: Path, rows: Iterable[Mapping[str, object]], capture: Capture) -> int:
     """Write the labels, whose columns are the rows' keys; return how many there were."""
     (folder / CAPTURE_FILE).write_text(capture.model_dump_json(indent=2), "utf-8")
-    count = 0
     with (folder / LABELS_FILE).open("w", newline="", encoding="utf-8-sig") as file:
-        writer = csv.writer(file)
-        for count, row in enumerate(rows, 1):
-            if count == 1:
-                writer.writerow(row)
-            writer.writerow(as_text(c) if isinstance(c, str) else c for c in row.values())
+        return write_rows(file, rows)
+
+
+def write_rows(file: TextIO, rows: Iterable[Mapping[str, object]]) -> int:
+    """Write a CSV table whose texts stay text, and return its number of rows."""
+    writer, count = csv.writer(file), 0
+    for count, row in enumerate(rows, 1):
+        if count == 1:
+            writer.writerow(row)
+        writer.writerow(as_text(c) if isinstance(c, str) else c for c in row.values())
     return count

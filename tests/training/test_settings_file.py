@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from meltwatch_models.errors import InputError
@@ -19,6 +21,10 @@ def test_written_settings_are_read_back(load, tmp_path):
     settings = TrainSettings(balance="cos", augment="mls, Flip", rotation_deg=7.5, weights=weights)
     assert load(to_toml(settings)) == settings
     assert settings.augment == "flip,mls"
+
+
+def test_relative_weights_are_found_from_the_studys_folder(load):
+    assert load(to_toml(TrainSettings(weights="nets"))).weights == Path.cwd() / "nets"
 
 
 def test_flags_win_and_one_aim_replaces_the_other(load):

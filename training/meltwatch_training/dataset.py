@@ -17,12 +17,12 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, FrameFile, count_frames, read_image
 from meltwatch_models.info import Capture
 from meltwatch_stream.store.folder import DATABASE
-from meltwatch_stream.store.labels import GOOD, class_name
+from meltwatch_stream.store.labels import GOOD, MEANS_GOOD, class_name
 from meltwatch_training.arrays import Ints, Mask, Names
 from meltwatch_training.labels import list_entries
 
-GOOD_NAMES = ("ok", "good", "free", "normal")
-"""The names that messages suggest. Every other that labelling takes for good counts too."""
+GOOD_NAMES = MEANS_GOOD[:5]
+"""The names that messages suggest; the others count too."""
 MAX_FRAMES = 1_000_000
 MAX_CLASSES = 32
 
@@ -200,7 +200,7 @@ def _means_good(name: str) -> bool:
 
 
 def _preference(name: str) -> tuple[int, str]:
-    return (*GOOD_NAMES, name).index(name), name
+    return (*MEANS_GOOD, name).index(name), name
 
 
 def _class_name(label: str) -> str:

@@ -23,6 +23,8 @@ def load_train_settings(file: Path | str | None = None, **flags: Any) -> TrainSe
 def to_toml(settings: TrainSettings) -> str:
     """The settings that were given a value."""
     values = settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    if settings.weights:  # a relative one would be read from the file's own folder
+        values["weights"] = str(settings.weights.absolute())
     return "".join(
         f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items()
     )

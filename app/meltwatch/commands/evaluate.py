@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 GoodFlag = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The good class, if not ok, good, free or normal."),
+    typer.Option(metavar="NAME", help="The good class, if not ok, good, normal, pass or the like."),
 ]
 
 

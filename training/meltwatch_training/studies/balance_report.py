@@ -2,9 +2,6 @@
 
 from itertools import combinations
 
-import numpy as np
-
-from meltwatch_training.figures import Estimate
 from meltwatch_training.studies import charts
 from meltwatch_training.studies.balance_fits import Method
 from meltwatch_training.studies.comparison import Comparison
@@ -84,11 +81,7 @@ def _advice(
 
 
 def _evidence(comparison: Comparison, level: str) -> Section:
-    estimates = {}
-    for method in comparison.methods:
-        low, high = np.quantile(comparison.precision_draws(level, method), [0.025, 0.975])
-        value = comparison.mean("average_precision", level, method)
-        estimates[method] = Estimate(value=value, low=low, high=high)
+    estimates = {method: comparison.precision(level, method) for method in comparison.methods}
     return Section(
         "evidence",
         f"At {_where(level)}",

@@ -59,7 +59,12 @@ class Comparison:
     def mean(self, criterion: str, level: str, method: str) -> float:
         return float(self.results(criterion, [level], [method]).mean())
 
-    def precision_draws(self, level: str, method: str) -> Reals:
+    def precision(self, level: str, method: str) -> Estimate:
+        """The mean average precision, with its interval."""
+        value = self.mean("average_precision", level, method)
+        return _estimate(value, self._precision_draws(level, method))
+
+    def _precision_draws(self, level: str, method: str) -> Reals:
         """The mean average precision in bootstrap draws of groups, the same for every method."""
         if (level, method) not in self._draws:
             pools = self._pools[level, method]
@@ -78,9 +83,8 @@ class Comparison:
     def gain(self, level: str, method: str, other: str) -> Estimate:
         """The lead of `method` over `other` in average precision."""
         ahead, behind = (self.mean("average_precision", level, each) for each in (method, other))
-        draws = self.precision_draws(level, method) - self.precision_draws(level, other)
-        low, high = np.quantile(draws, [0.025, 0.975])
-        return Estimate(value=ahead - behind, low=low, high=high)
+        draws = self._precision_draws(level, method) - self._precision_draws(level, other)
+        return _estimate(ahead - behind, draws)
 
     def rows(self, level: str, criteria: Sequence[str]) -> list[Row]:
         """Each method's means at one level."""
@@ -131,7 +135,7 @@ class Comparison:
         good, defects = np.mean([(np.sum(~each), np.sum(each)) for each in sets], axis=0)
         return f"{good:.0f} and {defects:.0f}"
 
-    def precision_without_main(self, level: str, method: str) -> float | None:
+    def _precision_without_main(self, level: str, method: str) -> float | None:
         """The mean average precision on the frames outside `main_group`."""
         values = []
         for test, score in self._pools[level, method]:
@@ -144,7 +148,7 @@ class Comparison:
         """A sentence, if another method leads once `main_group` is left out."""
         if not self.main_group:
             return []
-        rest = {each: self.precision_without_main(level, each) or 0 for each in self.methods}
+        rest = {each: self._precision_without_main(level, each) or 0 for each in self.methods}
         leader = max(rest, key=rest.__getitem__)
         caution = (
             f"Most defects lie in {self.main_group}. Without it, {leader} leads in average "
@@ -154,4 +158,9 @@ class Comparison:
 
     def _without_main_group(self, level: str, method: str) -> Row:
         title = f"Average precision without {self.main_group}"
-        return {title: self.precision_without_main(level, method)} if self.main_group else {}
+        return {title: self._precision_without_main(level, method)} if self.main_group else {}
+
+
+def _estimate(value: float, draws: Reals) -> Estimate:
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return Estimate(value=value, low=low, high=high)

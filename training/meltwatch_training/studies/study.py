@@ -1,6 +1,5 @@
 """A finished study, and its three files."""
 
-import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any, TypeAlias
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.output import whole_file
-from meltwatch_stream.spreadsheet import as_text
+from meltwatch_stream.frame_sets import write_rows
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.settings_file import to_toml
 from meltwatch_training.studies.charts import Chart
@@ -68,10 +67,7 @@ class Study:
         ):
             report.write_text(page, encoding="utf-8")
             recommendation.write_text(toml, encoding="utf-8")
-            writer = csv.writer(file)
-            writer.writerow(self.fits[0])
-            for row in self.fits:
-                writer.writerow(as_text(v) if isinstance(v, str) else v for v in row.values())
+            write_rows(file, self.fits)
 
 
 def output_folder(out: Path | str) -> Path:
