@@ -1,6 +1,6 @@
 """The gate: is a challenger better than the active model, on groups that neither learned from?"""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -18,6 +18,7 @@ from meltwatch_stream.store.labelled import LabelledFrame, by_finding, one_per_f
 from meltwatch_stream.store.labels import GOOD
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.cell_data import as_examples, thin
+from meltwatch_training.dataset import Example
 from meltwatch_training.retraining.decision import Trial, decide
 from meltwatch_training.retraining.original import load_original, original_of
 from meltwatch_training.retraining.reserve import deal, trained_on
@@ -95,14 +96,18 @@ def _learned(
 ) -> set[str]:
     """The digests of the frames here that either model may have learned from."""
     trainable = thin([each for each in standing.frames if each.group not in reserved])
-    examples = as_examples(folder, trainable)
+    learned = _digests(as_examples(folder, trainable))
     for root in {original_of(folder, model.id) for model in rivals}:
         if (
             root
             and originals.place(folder, root).exists()
             and (data := load_original(folder, root))
         ):
-            examples += data.examples
+            learned |= _digests(data.examples)
+    return learned
+
+
+def _digests(examples: Sequence[Example]) -> set[str]:
     with map_ahead(lambda example: frame_digest(example.read()), examples) as digests:
         return set(digests)
 
