@@ -1,36 +1,22 @@
 """The flags that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from meltwatch.terminal import err
 
 if TYPE_CHECKING:
+    from meltwatch_stream.settings import Settings
     from meltwatch_stream.store.folder import DataFolder
 
 USUAL_CONFIG = Path("cell.toml")
 
-
-def _mention_unread(config: Path | None) -> Path | None:
-    """Whoever has just edited the file from `init` would take the defaults for their settings."""
-    if config is None and USUAL_CONFIG.is_file():
-        err.print(
-            f"Note: {USUAL_CONFIG} is not read without --config {USUAL_CONFIG} or MELTWATCH_CONFIG",
-            style="yellow",
-        )
-    return config
-
-
 ConfigFlag = Annotated[
     Path | None,
     typer.Option(
-        "--config",
-        metavar="CELL.toml",
-        envvar="MELTWATCH_CONFIG",
-        help="The settings file.",
-        callback=_mention_unread,
+        "--config", metavar="CELL.toml", envvar="MELTWATCH_CONFIG", help="The settings file."
     ),
 ]
 CellFlag = Annotated[str | None, typer.Option("--cell", metavar="NAME", help="The cell's name.")]
@@ -72,11 +58,19 @@ ByFlag = Annotated[
 ]
 
 
+def settings_from(config: Path | None, **flags: Any) -> "Settings":
+    from meltwatch_stream.settings import load_settings
+
+    # Whoever has just edited the file from `init` would take the defaults for their settings.
+    if config is None and flags.get("data_dir") is None and USUAL_CONFIG.is_file():
+        err.print(f"Note: {USUAL_CONFIG} is not read without --config", style="yellow")
+    return load_settings(config, **flags)
+
+
 def open_folder(
     config: Path | None, cell: str | None, data_dir: Path | None, create: bool = False
 ) -> "DataFolder":
     """The data folder that `run` would use with these flags."""
-    from meltwatch_stream.settings import load_settings
     from meltwatch_stream.store.folder import DataFolder
 
-    return DataFolder(load_settings(config, cell=cell, data_dir=data_dir).folder, create)
+    return DataFolder(settings_from(config, cell=cell, data_dir=data_dir).folder, create)

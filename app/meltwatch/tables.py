@@ -1,15 +1,15 @@
 """Results as tables in the terminal, or as JSON."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 
 from rich.cells import cell_len
 
+from meltwatch.report.wording import moment
 from meltwatch.terminal import out, print_json
 
 
 def local_time(t_us: int | None) -> str:
-    return "" if t_us is None else f"{datetime.fromtimestamp(t_us / 1e6):%Y-%m-%d %H:%M:%S}"
+    return "" if t_us is None else moment(t_us)
 
 
 def print_structs(result: object) -> None:

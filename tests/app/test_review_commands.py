@@ -74,7 +74,10 @@ def test_a_first_days_mistakes_are_pointed_out(cell, tmp_path, monkeypatch):
     assert "nothing is recorded until `meltwatch run`" in said("jobs start first")
     with pytest.raises(InputError, match="no pool was seen during job first"):
         typed("label reference first")
+    with pytest.raises(InputError, match=r"Nearby: meltwatch-data.cell1"):
+        typed("jobs list --cell c1")
     typed("init")
+    assert said("jobs list --data-dir meltwatch-data/cell1") == ""
     assert "cell.toml is not read without --config" in said("jobs list")
     (tmp_path / "cell.toml").write_text("camera.producers = ['vendor']")
     monkeypatch.setenv("MELTWATCH_CONFIG", "cell.toml")

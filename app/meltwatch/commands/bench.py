@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meltwatch.options import BrokerFlag, ConfigFlag, DeviceFlag, ModelFlag, SourceFlag
+from meltwatch.options import (
+    BrokerFlag,
+    ConfigFlag,
+    DeviceFlag,
+    ModelFlag,
+    SourceFlag,
+    settings_from,
+)
 from meltwatch.terminal import JsonFlag, out, print_json, progress
 
 if TYPE_CHECKING:
@@ -34,10 +41,9 @@ def bench(
     from meltwatch_models.frames import Size
     from meltwatch_models.model import Model
     from meltwatch_stream.capacity import measure_capacity, sample_frames, stand_in_frames
-    from meltwatch_stream.settings import load_settings
     from meltwatch_stream.sources.opening import open_source
 
-    settings = load_settings(config, source=source, model=model, broker=broker, device=device)
+    settings = settings_from(config, source=source, model=model, broker=broker, device=device)
     # Unless it is named here, the cell's own broker is spared the flood.
     settings = settings if broker else settings.model_copy(update={"broker": None})
     with progress() as report:

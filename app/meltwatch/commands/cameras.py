@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from meltwatch.options import ConfigFlag
+from meltwatch.options import ConfigFlag, settings_from
 from meltwatch.terminal import JsonFlag, out, print_json
 
 
@@ -22,9 +22,8 @@ def cameras(
 ) -> None:
     """List the GenTL producers and the cameras that each one sees."""
     from meltwatch_stream.camera import CameraSettings, list_cameras
-    from meltwatch_stream.settings import load_settings
 
-    settings = load_settings(config).camera
+    settings = settings_from(config).camera
     # Nothing is waiting on this search, so give slow network cameras their full second.
     producers = list_cameras(
         CameraSettings(

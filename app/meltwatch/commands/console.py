@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from meltwatch.children import until_interrupted
-from meltwatch.options import BrokerFlag, CellFlag, ConfigFlag, DataDirFlag
+from meltwatch.options import BrokerFlag, CellFlag, ConfigFlag, DataDirFlag, settings_from
 from meltwatch.terminal import out
 
 
@@ -28,8 +28,7 @@ def console(
     """Serve the operator console: live view, set-up, review, models and jobs."""
     with until_interrupted():
         from meltwatch.console.serving import serve_console
-        from meltwatch_stream.settings import load_settings
 
         given = {name: v for name, v in {"host": host, "port": port}.items() if v is not None}
-        settings = load_settings(config, cell=cell, data_dir=data_dir, broker=broker, console=given)
+        settings = settings_from(config, cell=cell, data_dir=data_dir, broker=broker, console=given)
         serve_console(settings, lambda url: out.print(f"Console: {url}"), notice)

@@ -11,6 +11,7 @@ from meltwatch.options import (
     DeviceFlag,
     ModelFlag,
     SourceFlag,
+    settings_from,
 )
 from meltwatch.terminal import JsonFlag, out, print_json
 
@@ -29,9 +30,8 @@ def doctor(
 ) -> None:
     """Check the camera, model, broker, disk and GPU, and the frame rate that this machine holds."""
     from meltwatch_stream.doctor import examine
-    from meltwatch_stream.settings import load_settings
 
-    settings = load_settings(
+    settings = settings_from(
         config,
         source=source,
         model=model,

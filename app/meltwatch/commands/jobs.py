@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meltwatch.commands.evaluate import print_warnings
 from meltwatch.folder_flags import with_folder
-from meltwatch.options import ByFlag, CellFlag, ConfigFlag, DataDirFlag, LimitFlag
+from meltwatch.options import ByFlag, CellFlag, ConfigFlag, DataDirFlag, LimitFlag, settings_from
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
-from meltwatch.terminal import JsonFlag, err, out, progress
+from meltwatch.terminal import JsonFlag, out, progress
 
 if TYPE_CHECKING:
     from meltwatch_stream.control import Control
@@ -70,7 +71,7 @@ def start(
     """Start a job, and end the open one."""
     print_outcome(control.start_job(job), as_json)
     if not folder.is_monitored:
-        err.print("Warning: nothing is recorded until `meltwatch run` is running", style="yellow")
+        print_warnings(["nothing is recorded until `meltwatch run` is running"])
 
 
 @app.command()
@@ -121,11 +122,10 @@ def restore(
     as_json: JsonFlag = False,
 ) -> None:
     """Check an archive, and bring its job into this data folder or a new one."""
-    from meltwatch_stream.settings import load_settings
     from meltwatch_stream.store.archive import restore_job
     from meltwatch_stream.store.log import Actor
 
-    target = load_settings(config, cell=cell, data_dir=data_dir).folder
+    target = settings_from(config, cell=cell, data_dir=data_dir).folder
     with progress() as report:
         done = restore_job(archived, target, report, Actor.local(by))
     print_outcome(done, as_json)

@@ -3,7 +3,7 @@
 import logging
 from importlib.util import find_spec
 
-from meltwatch.options import BrokerFlag, CellFlag, ConfigFlag, DataDirFlag
+from meltwatch.options import BrokerFlag, CellFlag, ConfigFlag, DataDirFlag, settings_from
 from meltwatch.service import stop_on_signals, watchdog
 from meltwatch.terminal import err
 from meltwatch_models.errors import MeltwatchError
@@ -23,9 +23,8 @@ def opcua(
     import asyncio
 
     from meltwatch_stream.opcua.server import open_server
-    from meltwatch_stream.settings import load_settings
 
-    settings = load_settings(config, broker=broker, cell=cell, data_dir=data_dir)
+    settings = settings_from(config, broker=broker, cell=cell, data_dir=data_dir)
     logging.getLogger("asyncua").setLevel(logging.CRITICAL)  # it logs each refusal as an error
 
     async def serve() -> None:

@@ -13,9 +13,11 @@ from meltwatch.options import (
     DeviceFlag,
     ModelFlag,
     SourceFlag,
+    settings_from,
 )
 from meltwatch.service import stop_on_signals, watchdog
-from meltwatch.terminal import JsonFlag, err, out, print_json
+from meltwatch.tables import print_structs
+from meltwatch.terminal import JsonFlag, err, out
 
 if TYPE_CHECKING:
     from meltwatch_stream.messages import Status
@@ -45,12 +47,9 @@ def run(
     as_json: JsonFlag = False,
 ) -> None:
     """Judge every frame of a camera or a replay, and publish the verdicts over MQTT."""
-    import msgspec
-
     from meltwatch_stream.running import open_monitor
-    from meltwatch_stream.settings import load_settings
 
-    settings = load_settings(
+    settings = settings_from(
         config,
         source=source,
         model=model,
@@ -80,7 +79,7 @@ def run(
         with watchdog(lambda: (monitor.status.t_us, _headline(monitor.status))):
             status = monitor.run()
     if as_json:
-        print_json(msgspec.to_builtins(status))
+        print_structs(status)
     elif frames := status.frames:
         verdicts = ", ".join(f"{count} {name}" for name, count in frames.verdicts.items())
         lost = ", ".join(f"{count} lost ({cause})" for cause, count in frames.lost.items() if count)

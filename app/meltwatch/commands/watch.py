@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from meltwatch.options import BrokerFlag, CellFlag, ConfigFlag, DurationFlag
+from meltwatch.options import BrokerFlag, CellFlag, ConfigFlag, DurationFlag, settings_from
 from meltwatch.terminal import err, out
 
 
@@ -22,9 +22,8 @@ def watch(
     from meltwatch.watching import show
     from meltwatch_stream.mqtt.address import LOCAL_BROKER
     from meltwatch_stream.mqtt.subscription import ALL_CELLS, Subscription
-    from meltwatch_stream.settings import load_settings
 
-    settings = load_settings(config, broker=broker, cell=cell)
+    settings = settings_from(config, broker=broker, cell=cell)
     cells = settings.cell if "cell" in settings.model_fields_set else ALL_CELLS
     with Subscription(settings.broker or LOCAL_BROKER, settings.mqtt, cells) as subscription:
         subscription.wait()

@@ -94,6 +94,8 @@ def read_regions(
         try:
             if not (job := row.get("job") or placement.job):
                 raise InputError("it names no job; add a job column, or give --job")
+            if not row["label"]:
+                raise InputError("it has no label; name the defect, write inspected, or remove it")
             label = class_name(row["label"])
             bounds = _bounds(row, label, placement, mark, zone, span_of(job))
         except InputError as error:

@@ -27,9 +27,12 @@ class DataFolder:
         self.path = Path(path)
         self.registry = Registry(self.path / MODELS)
         if not create and not (self.path / DATABASE).is_file():
+            places = self.path, self.path.parent
+            near = sorted(str(each.parent) for at in places for each in at.glob(f"*/{DATABASE}"))
             raise InputError(
                 f"{self.path} is not a meltwatch data folder; start `meltwatch run`, which makes "
                 "one, or name the one that it uses with --data-dir, --cell or --config"
+                + (f". Nearby: {', '.join(near[:5])}" if near else "")
             )
         try:
             self.path.mkdir(parents=True, exist_ok=True)

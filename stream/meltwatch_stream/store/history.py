@@ -51,7 +51,8 @@ def sources(db: Db) -> dict[str, str]:
 
 def is_simulated(db: Db, run: str) -> bool:
     """Whether a run's frames came from the simulated cell, be it live, from files or recorded."""
-    query = "SELECT 1 FROM run_settings WHERE run = ? AND json_extract(capture, '$.simulated')"
+    query = """SELECT 1 FROM runs JOIN run_settings ON run = id
+               WHERE id = ? AND (source = 'sim' OR json_extract(capture, '$.simulated'))"""
     return db.execute(query, (run,)).fetchone() is not None
 
 

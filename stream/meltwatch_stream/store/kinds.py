@@ -13,7 +13,7 @@ from meltwatch_stream.store.folder import Db, registry_of
 from meltwatch_stream.store.labels import GOOD, MEANS_GOOD, class_name
 
 _FIRST = (GOOD, "stubbing", "dripping")
-_MAY_MEAN_GOOD = ("0", "0k", "o", "k", "o.k.", "no", "false", "fine", "clean", "accept", "accepted")
+_MAY_MEAN_GOOD = ("0", "0k", "o", "k", "no", "false", "fine", "clean", "accept", "accepted")
 _ALIKE = 0.75
 
 

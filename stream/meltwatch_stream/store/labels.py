@@ -1,5 +1,6 @@
 """Labels: what people and inspections say that frames were. A verdict is never a label."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -10,8 +11,8 @@ from meltwatch_stream.store.folder import Db
 
 GOOD = "ok"
 MEANS_GOOD = (
-    "ok", "okay", "good", "free", "normal", "pass", "passed", "inspected", "none", "no defect",
-    "no defects", "no finding", "no findings", "false alarm", "false positive",
+    "ok", "o.k", "okay", "good", "free", "normal", "pass", "passed", "inspected", "none",
+    "no defect", "no defects", "no finding", "no findings", "false alarm", "false positive",
 )  # fmt: skip
 _SAYS_NOTHING = ("", "idle", "unknown", "unsure", "n/a", "not inspected", "?")
 MAX_LABEL = 64
@@ -32,7 +33,7 @@ class Label(NamedTuple):
 
 def class_name(text: str) -> str:
     """One spelling for each class: lower case, and `ok` for every name of the good one."""
-    name = " ".join(text.split()).lower()
+    name = " ".join(unicodedata.normalize("NFKC", text).split()).lower().rstrip(". ")
     words = " ".join(name.replace("_", " ").replace("-", " ").split())
     if words in _SAYS_NOTHING or len(name) > MAX_LABEL or not name.isprintable():
         raise InputError(

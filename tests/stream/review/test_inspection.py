@@ -143,7 +143,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(table, text):
         (CLEAN.replace("x_mm", "x_from"), "only one end of x"),
         (CLEAN.replace("wall,2", "wall,2.5"), "whole number"),
         (CLEAN.replace("wall", ""), "names no job"),
-        (CLEAN.replace("pore", ""), "is no label"),
+        (CLEAN.replace("pore", ""), "has no label"),
         (CLEAN.replace("label", "what"), "no header with the column 'label'"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],

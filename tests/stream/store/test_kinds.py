@@ -13,7 +13,7 @@ KNOWN = ["ok", "stubbing", "dripping", "porosity", "crack", "lack of fusion"]
         ("lack_of_fusion", "lack of fusion"), ("goood", "ok"), ("inspcted", "ok"), ("okk", "ok"),
         ("0", "ok"), ("false alarms", "ok"),
         # Known, however they are typed:
-        (" POROSITY", None), ("good", None),
+        (" POROSITY.", None), ("good", None), ("O.K.", None), ("\uff43rack", None),
         # New, although some are a letter or two from a word for good:
         ("spatter", None), ("necking", None), ("pore", None), ("defect", None), ("nok", None),
         ("abnormal", None), ("not ok", None), ("finding", None), ("fail", None), ("气孔", None),
