@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, Frame, Size
 
+_STRIP_BYTES = 512 * 2**10
+
 
 class Preparation(BaseModel):
     """Turns frames into the small float images that a model's graph takes.
@@ -45,13 +47,6 @@ class Preparation(BaseModel):
         top, left = (self.frame_size.height - height) // 2, (self.frame_size.width - width) // 2
         return slice(top, top + height), slice(left, left + width)
 
-    @cached_property
-    def _steps(self) -> list[tuple[int, int]]:
-        height, width = self.input_size
-        if self.frame_size is None:
-            return [(width, height)]
-        return [(width << left, height << left) for left in reversed(range(self.halvings))]
-
     def check(self, size: tuple[int, ...]) -> None:
         """Refuse frames of a size other than the one accepted."""
         if self.frame_size is not None and size != self.frame_size:
@@ -68,18 +63,34 @@ class Preparation(BaseModel):
             return np.concatenate(each) if each else np.empty((0, *self.input_size), np.float32)
         ((size, pixel_type),) = kinds
         self.check(size)
-        crop, steps = self.crop, self._steps
-        if not steps:
+        crop, (height, width) = self.crop, self.input_size
+        if self.frame_size is None:
+            return np.array([_shrunk(frame, height, width) for frame in frames], np.float32)
+        if not self.halvings:
             return np.array([frame[crop] for frame in frames], np.float32)
         # The last of several halvings is so small that one call for the whole stack is quicker.
-        *first_steps, (width, height) = steps[:-1] or steps
-        stack = np.empty((len(frames), height, width), pixel_type)
+        scale = min(self.halvings, 2)
+        stack = np.empty((len(frames), scale * height, scale * width), pixel_type)
         for frame, place in zip(frames, stack, strict=True):
-            frame = frame[crop]
-            for step in first_steps:
-                frame = cv2.resize(frame, step, None, 0, 0, cv2.INTER_AREA)
-            cv2.resize(frame, (width, height), place, 0, 0, cv2.INTER_AREA)
-        if len(steps) > 1:
-            halved = width // 2, len(frames) * height // 2
-            stack = cv2.resize(stack.reshape(-1, width), halved, None, 0, 0, cv2.INTER_AREA)
-        return stack.reshape(-1, *self.input_size).astype(np.float32)
+            _halve_down_to(place, frame[crop])
+        if scale > 1:
+            stack = _shrunk(stack.reshape(-1, scale * width), len(frames) * height, width)
+        return stack.reshape(-1, height, width).astype(np.float32)
+
+
+def _shrunk(image: Frame, height: int, width: int, place: Frame | None = None) -> Frame:
+    return cv2.resize(image, (width, height), place, 0, 0, cv2.INTER_AREA)
+
+
+def _halve_down_to(place: Frame, frame: Frame) -> None:
+    """Strip by strip, each copied first, which brings it into the processor's cache.
+
+    OpenCV reads two rows at a time, and straight from memory that takes three times as long.
+    """
+    step = len(frame) // len(place)
+    rows = max(1, _STRIP_BYTES * len(place) // frame.nbytes)
+    for top in range(0, len(place), rows):
+        strip, target = frame[top * step : (top + rows) * step].copy(), place[top : top + rows]
+        while len(strip) > 2 * len(target):
+            strip = _shrunk(strip, len(strip) // 2, strip.shape[1] // 2)
+        _shrunk(strip, len(target), target.shape[1], target)

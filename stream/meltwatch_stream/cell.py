@@ -58,7 +58,11 @@ class Cell:
         self.unpaced = replay is not None and replay.fps is None
         """The source waits for the monitor, so nothing need be lost."""
         self.clock = ProcessClock(self.stated_fps if self.unpaced else None)
-        self.judge = Judge(recipe, settings.laser, run, 0, self.tally)
+        worker = stack.enter_context(ThreadPoolExecutor(1, "meltwatch-work"))
+        self._judge_by = partial(
+            Judge, laser=settings.laser, run=run, tally=self.tally, worker=worker
+        )
+        self.judge = self._judge_by(recipe, number=0)
         self._capture = self.source.capture
 
         with folder.writing() as db:
@@ -85,7 +89,6 @@ class Cell:
         self.outbox = Outbox(self.link, self.scribe, undelivered)
         book = AlarmBook(run, self.outbox.add)
         book.resume(left_active, unacknowledged)
-        worker = stack.enter_context(ThreadPoolExecutor(1, "meltwatch-drift"))
         self.awareness = Awareness(settings, book, self.recorder.clips, worker, self.clock.now_s())
         self._note_settings()
         self.desk.start()
@@ -126,10 +129,7 @@ class Cell:
         if recipe.describe() == before.describe():
             self.judge.recipe = recipe
             return
-        earlier, self.judge = (
-            self.judge,
-            Judge(recipe, self.settings.laser, self.run, self.judge.number + 1, self.tally),
-        )
+        earlier, self.judge = self.judge, self._judge_by(recipe, number=self.judge.number + 1)
         if recipe.camera == before.camera:
             self.judge.follow(earlier)
         self.awareness.use(recipe)

@@ -18,7 +18,7 @@ BROKER_WAIT_S = 10.0
 """How long a replay that can wait does so for the broker."""
 
 _TAKE_S = 0.005
-_BATCH_S, _BATCH_BYTES = 0.05, 16 * 2**20
+_BATCH_S, _BATCH_BYTES = 0.05, 32 * 2**20
 _REVIEW_S = 0.02
 _FIRST_CONTACT_S = 3.5
 _DRAIN_S = 5.0

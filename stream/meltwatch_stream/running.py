@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import cv2
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from meltwatch_models.errors import InputError
@@ -37,6 +38,9 @@ def open_monitor(settings: Settings) -> Iterator[Monitor]:
         # The loop gives up the GIL in every library call, and by default waits 5 ms to get it back.
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(0.00005)
+        # glibc hands a batch's arrays back to the system, and then faults them in again for the
+        # next batch, until it has seen a larger block freed.
+        np.empty(8 * 2**20, np.uint8)
         cookbook = Cookbook(settings)
         folder = DataFolder(settings.folder, create=True)
         stack.enter_context(folder.monitoring())

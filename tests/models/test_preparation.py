@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -20,6 +21,17 @@ def test_each_result_is_the_mean_of_its_block_whatever_the_batch(height, width, 
         images, blocks.mean(axis=(2, 4)), atol=0.5 * preparation.halvings + 1e-3
     )
     np.testing.assert_array_equal(images[1], preparation.apply(frames[1:2])[0])
+
+
+@pytest.mark.parametrize("pixel_type", ["uint8", "uint16", "float32"])
+@pytest.mark.parametrize("size", [(800, 1280), (1083, 1925), (130, 125), (40, 30_000)])
+def test_working_in_strips_changes_no_bit(size, pixel_type):
+    frame = np.random.default_rng(0).uniform(0, 255, size).astype(pixel_type)
+    preparation = Preparation.for_sizes([size])
+    whole = frame[preparation.crop]
+    for _ in range(preparation.halvings):
+        whole = cv2.resize(whole, None, None, 0.5, 0.5, cv2.INTER_AREA)
+    np.testing.assert_array_equal(preparation.apply([frame])[0], whole)
 
 
 def test_mixed_sizes_and_types_are_resized():

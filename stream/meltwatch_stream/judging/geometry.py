@@ -1,5 +1,6 @@
 """Pool width, length, area and centre."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,9 +23,9 @@ class Geometry:
         height, width = preparation.input_size
         rows, columns = preparation.crop
         # Whole numbers about the centre keep the float32 sums exact, whatever the batch size.
-        y, x = np.indices((height, width)).reshape(2, -1) - [[height // 2], [width // 2]]
+        y, x = np.indices((height, width)) - np.array([height // 2, width // 2])[:, None, None]
         self._moments = np.stack(
-            [x * 0 + 1, x, y, x * x + y * y, x * x - y * y, 2 * x * y], 1
+            [x * 0 + 1, x, y, x * x + y * y, x * x - y * y, 2 * x * y], -1
         ).astype(np.float32)
         self._origin = scale * np.array(
             [columns.start + step * (width // 2 + 0.5), rows.start + step * (height // 2 + 0.5)]
@@ -32,12 +33,16 @@ class Geometry:
 
     def measure(self, images: Floats, levels: Levels) -> NDArray[np.float64]:
         """(n, 5): WIDTH, LENGTH, AREA, X and Y of each image. The area is 0 if it has no pool."""
-        count, _, width = images.shape
+        count = len(images)
         edge = ((levels.core + levels.background) / 2)[:, None, None]
         bright = images > (edge if self._level is None else self._level)
         bright[:, 0] = bright[:, :, 0] = False  # keeps rows and images apart when flattened
-        pool = _without_specks(bright.ravel(), width)
-        sums = (pool.reshape(count, -1).astype(np.float32) @ self._moments).astype(np.float64)
+        # Pools fill a small part of the picture. The window takes in one dark row and column.
+        left, top, width, height = cv2.boundingRect(bright.view(np.uint8).max(axis=0))
+        rows, columns = np.s_[max(top - 1, 0) : top + height, max(left - 1, 0) : left + width]
+        pool = _without_specks(bright[:, rows, columns].ravel(), width + 1)
+        moments = self._moments[rows, columns].reshape(-1, 6)
+        sums = (pool.reshape(count, len(moments)).astype(np.float32) @ moments).astype(np.float64)
         _, x, y, spread, stretch, skew = (sums / np.maximum(sums[:, :1], 1)).T
         xx, yy = x * x, y * y
         spread = spread - xx - yy + 1 / 6  # a pixel is a square, not a point

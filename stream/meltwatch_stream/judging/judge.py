@@ -1,13 +1,14 @@
 """Turning a batch of frames into a verdict for each."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from itertools import count, repeat
 from typing import Any, Literal
 
 import numpy as np
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import Frame
+from meltwatch_models.frames import Floats, Frame
 from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_models.preparation import Preparation
@@ -21,6 +22,7 @@ from meltwatch_stream.settings.schema import LaserSettings
 from meltwatch_stream.sources.source import Batch
 from meltwatch_stream.tally import Tally
 
+_WORTH_SHARING_BYTES = 4 * 2**20
 _PICTURE_FAULTS = {
     Sight.DARK: "the laser is on, but the camera sees no pool; check the window, lens and aim",
     Sight.DIM: (
@@ -37,11 +39,17 @@ class Judge:
     """Judges frames by one recipe. A change of recipe or model makes a new judge."""
 
     def __init__(
-        self, recipe: Recipe, laser: LaserSettings, run: str, number: int, tally: Tally
+        self,
+        recipe: Recipe,
+        laser: LaserSettings,
+        run: str,
+        number: int,
+        tally: Tally,
+        worker: Executor,
     ) -> None:
         self.recipe, self.number = recipe, number
         self.misfit: InputError | None = None
-        self._run, self._tally = run, tally
+        self._run, self._tally, self._worker = run, tally, worker
         self._gate = Gate(laser, recipe.model.info.peak_range[0] if recipe.model else None)
         self._seen: tuple[Frame, Capture | None] | None = None
         self._lit_peak: float | None = None
@@ -70,7 +78,7 @@ class Judge:
     ) -> Verdicts:
         self._adapt(batch.frames[0], capture)
         model = None if self.misfit else self.recipe.model
-        images = self._preparation.apply(batch.frames)
+        images = self._prepare(self._preparation, batch.frames)
         self._tally.lap("prepare")
         levels = measure_levels(images)
         full_scale = batch.full_scale or (255 if batch.frames[0].dtype == np.uint8 else None)
@@ -87,7 +95,7 @@ class Judge:
         if model is not None and lit:
             peaks = levels.peak
             if model.info.preparation is not self._preparation:
-                images = model.info.preparation.apply(batch.frames)
+                images = self._prepare(model.info.preparation, batch.frames)
                 peaks = images.max(axis=(1, 2))
             problem = self._mark_out_of_range(model, peaks.tolist(), sights)
             outputs = model.infer(images)
@@ -125,6 +133,18 @@ class Judge:
         share = sum(sight > Sight.IDLE for sight in sights) / len(sights)
         return Verdicts(
             messages, at_s, embedding, problem or ("picture", _PICTURE_FAULTS[worst]), share
+        )
+
+    def _prepare(self, preparation: Preparation, frames: Sequence[Frame]) -> Floats:
+        """Reading large frames is most of the work, so a backlog of them is shared."""
+        half = len(frames) // 2
+        if 2 * half * frames[0].nbytes < _WORTH_SHARING_BYTES:
+            return preparation.apply(frames)
+        shared = self._worker.submit(preparation.apply, frames[:half])
+        own = preparation.apply(frames[half:])
+        # A busy worker must not hold the loop up.
+        return np.concatenate(
+            [preparation.apply(frames[:half]) if shared.cancel() else shared.result(), own]
         )
 
     def _mark_out_of_range(

@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import cv2
 import numpy as np
 import pytest
@@ -17,13 +20,14 @@ from meltwatch_stream.tally import Tally
 from tests.rig.cell import sim_frames_of
 
 ON, STALE_ON = Context(stale=False, laser_on=True), Context(stale=True, laser_on=True)
+WORKER = ThreadPoolExecutor(1)
 
 
 def judged(frames, model=None, context=None, fps=200, batch=64, **pool):
     """Each frame's message, and the last batch's problem."""
     threshold = model.info.threshold if model else 1
     recipe = Recipe("default", model, threshold, CameraSettings(), PoolSettings(**pool))
-    judge, messages = Judge(recipe, LaserSettings(), "run", 0, Tally()), []
+    judge, messages = Judge(recipe, LaserSettings(), "run", 0, Tally(), WORKER), []
     for start in range(0, len(frames), batch):
         part = list(frames[start : start + batch])
         seqs = range(start, start + len(part))
@@ -88,6 +92,16 @@ def test_messages_do_not_depend_on_the_batch_size(model, good, dark, batch):
     assert [(each.verdict, each.score, each.pool) for each in ours] == [
         (each.verdict, each.score, each.pool) for each in whole
     ]
+
+
+@pytest.mark.parametrize("worker_busy", [False, True])
+def test_large_frames_shared_with_the_worker_keep_their_order(good, worker_busy):
+    frames, free = [cv2.resize(frame, (1280, 800)) for frame in good[:7]], threading.Event()
+    WORKER.submit(free.wait, 60 * worker_busy)
+    shared, _ = judged(frames)
+    free.set()
+    assert shared == judged(frames, batch=1)[0]
+    assert len({message.pool for message in shared}) == 7
 
 
 def test_darkness_is_a_fault_only_while_fresh_context_says_that_the_laser_is_on(model, dark):
