@@ -5,6 +5,13 @@ UNTIMED_GAP = 1024
 """The longest gap believed when time gives no evidence."""
 
 
+def ids_can_tell(before: int | None, after: int | None, periods: int) -> bool:
+    """Not if there are none, or if 16-bit ones have had time to go all the way round."""
+    if before is None or after is None or before == after:
+        return False
+    return periods < 2**16 or max(before, after) >= 2**16
+
+
 def missing_between(before: int, after: int, elapsed_s: float, fps: float | None) -> int:
     """How many frames the camera took between these two ids. A restart of the ids counts as 0.
 

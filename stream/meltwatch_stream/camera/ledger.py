@@ -3,7 +3,7 @@
 from collections import Counter
 
 from meltwatch_stream.camera.clock import CameraClock
-from meltwatch_stream.camera.frame_ids import missing_between
+from meltwatch_stream.camera.frame_ids import ids_can_tell, missing_between
 
 
 class Ledger:
@@ -38,8 +38,8 @@ class Ledger:
             taken_us = min(max(due_us, after_us), by_us)
         else:
             taken_us = by_us
-        if self.ran_dry and frame_id == last_id:  # the producer gives no ids, or always the same
-            self._count_gap(self._due_by(taken_us) - 1)
+        if self.ran_dry and not ids_can_tell(last_id, frame_id, due := self._due_by(taken_us)):
+            self._count_gap(due - 1)
         self._arrived, self._last_id, self._last_us, self._counted = True, frame_id, taken_us, 0
         return taken_us
 
