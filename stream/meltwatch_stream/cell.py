@@ -13,7 +13,7 @@ from meltwatch_models.info import Capture
 from meltwatch_stream.alarms.awareness import Awareness
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.outbox import Outbox
-from meltwatch_stream.clock import ProcessClock, now_us
+from meltwatch_stream.clock import MAX_LAG_S, ProcessClock, now_us
 from meltwatch_stream.context import ContextTrack
 from meltwatch_stream.cookbook import Cookbook
 from meltwatch_stream.desk import Desk
@@ -28,7 +28,6 @@ from meltwatch_stream.recording.recorder import Recorder
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.opening import camera_settings, open_source
 from meltwatch_stream.sources.replay import Replay
-from meltwatch_stream.sources.source import MAX_LAG_S
 from meltwatch_stream.store import alarms, jobs, log, recipes, runs
 from meltwatch_stream.store.folder import DataFolder, set_state
 from meltwatch_stream.store.scribe import Scribe

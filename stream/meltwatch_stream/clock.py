@@ -3,7 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from meltwatch_stream.sources.source import MAX_LAG_S
+MAX_LAG_S = 0.25
+"""A live source drops, as `overrun`, the frames that have waited longer than this."""
 
 _STEP_US = 500_000
 

@@ -13,8 +13,8 @@ from meltwatch_stream.camera.library import DEVICE_ERRORS, gentl, harvesters, op
 from meltwatch_stream.camera.nodes import Nodes
 from meltwatch_stream.camera.pixels import Layout
 from meltwatch_stream.camera.pulse import Pulse
-from meltwatch_stream.clock import UnixClock, steady_us
-from meltwatch_stream.sources.source import MAX_LAG_S, Batch
+from meltwatch_stream.clock import MAX_LAG_S, UnixClock, steady_us
+from meltwatch_stream.sources.source import Batch
 
 FEWEST_BUFFERS = 4
 MOST_BUFFERS = 4096

@@ -8,8 +8,9 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, Size
 from meltwatch_models.info import Capture
 from meltwatch_stream.camera.settings import CameraSettings, Region
+from meltwatch_stream.clock import MAX_LAG_S, now_us
 from meltwatch_stream.sources.reel import Reel
-from meltwatch_stream.sources.source import MAX_LAG_S, Batch
+from meltwatch_stream.sources.source import Batch
 
 DECODED_BYTES = 512 * 2**20
 """A looped or paced replay decodes its frames once, beforehand, if they fit in this."""
@@ -122,17 +123,17 @@ class Replay:
         return frames
 
     def _times(self, first: int, count: int) -> list[int]:
-        now_us = time.time_ns() // 1000
+        unix_us = now_us()
         if self.fps is None or self._started_s is None:
             # Arrival times, kept distinct so that context can be joined on them.
             start_us = (
-                now_us - count
-                if now_us < self._last_us - 10**6
-                else max(now_us - count, self._last_us)
+                unix_us - count
+                if unix_us < self._last_us - 10**6
+                else max(unix_us - count, self._last_us)
             )
             self._last_us = start_us + count
             return list(range(start_us + 1, self._last_us + 1))
-        zero_us = now_us - (time.perf_counter() - self._started_s) * 1e6
+        zero_us = unix_us - (time.perf_counter() - self._started_s) * 1e6
         step_us = 1e6 / self.fps
         return [int(zero_us + index * step_us) for index in range(first, first + count)]
 

@@ -8,9 +8,6 @@ from meltwatch_models.frames import Frame
 from meltwatch_models.info import Capture
 from meltwatch_stream.camera.settings import CameraSettings
 
-MAX_LAG_S = 0.25
-"""A live source drops, as `overrun`, the frames that have waited longer than this."""
-
 
 @dataclass(frozen=True, slots=True)
 class Batch:

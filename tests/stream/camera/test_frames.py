@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from meltwatch_stream.camera.acquisition import FEWEST_BUFFERS
-from meltwatch_stream.sources.source import MAX_LAG_S
+from meltwatch_stream.clock import MAX_LAG_S
 from tests.producer.packing import depth
 from tests.stream.camera.watching import VIKY
 
