@@ -8,7 +8,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from meltwatch_training import thresholds
 from meltwatch_training.calibration import Calibration
-from meltwatch_training.figures import Ranking, Rate, evidence
+from meltwatch_training.figures import Ranking, Rate
+from meltwatch_training.selection import evidence
 
 scores = st.lists(st.integers(1, 99).map(lambda n: n / 100), min_size=1, max_size=200).map(np.array)
 
@@ -64,11 +65,23 @@ def test_calibration_recovers_the_true_probabilities():
     random = np.random.default_rng(0)
     margins = random.normal(0, 10, 20_000)
     truth = expit(0.2 * margins - 3)
-    calibration = Calibration.to_probability(margins, random.random(len(truth)) < truth)
+    defect, layers = random.random(len(truth)) < truth, np.arange(len(truth)) // 500
+    calibration = Calibration.to_probability(margins, defect, layers)
     np.testing.assert_allclose(calibration(margins), truth, atol=0.03)
 
 
 @given(scores, scores)
 def test_calibration_never_reverses_the_order(good, defects):
     defect = np.arange(len(good) + len(defects)) >= len(good)
-    assert Calibration.to_probability(np.r_[good, defects], defect).slope > 0
+    assert Calibration.to_probability(np.r_[good, defects], defect, defect).slope > 0
+
+
+@pytest.mark.parametrize("episode_margin", [0, 12], ids=["missed", "plain"])
+def test_one_bad_layer_hardly_changes_what_the_other_frames_score(episode_margin):
+    random = np.random.default_rng(0)
+    margins = np.r_[random.normal(0, 1, 2000), random.normal(4, 1, 40), [episode_margin] * 80]
+    defect, layers = np.arange(2120) >= 2000, np.r_[np.arange(2040) % 40, [40] * 80]
+    without = Calibration.to_probability(margins[:2040], defect[:2040], layers[:2040])
+    probes = np.array([2.0, 3, 4])
+    found = Calibration.to_probability(margins, defect, layers)(probes)
+    np.testing.assert_allclose(found, without(probes), atol=0.1)

@@ -7,7 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from meltwatch_training.arrays import Mask, Reals
+from meltwatch_training.arrays import Mask, Names, Reals
+
+_LONGEST_EPISODE = 2
+"""A group counts for at most this many times the defects of a usual group with defects."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,15 @@ class Calibration:
     offset: float
 
     @classmethod
-    def to_probability(cls, margins: Reals, defect: Mask, weights: Reals | float = 1.0) -> Self:
-        """Platt's scaling, fitted on out-of-fold margins at the natural class mix."""
+    def to_probability(cls, margins: Reals, defect: Mask, groups: Names) -> Self:
+        """Platt's scaling, fitted on out-of-fold margins at the natural class mix.
+
+        One freak episode, such as a whole bad layer, is trimmed: it says little about the others.
+        """
+        weights = np.ones(len(defect))
+        if defect.any():
+            _, group_of, counts = np.unique(groups[defect], return_inverse=True, return_counts=True)
+            weights[defect] = np.minimum(1, _LONGEST_EPISODE * np.median(counts) / counts[group_of])
         centre, spread = float(margins.mean()), float(margins.std()) + 1e-6
         standard = (margins.astype(np.float64) - centre) / spread
         # Platt's softened targets keep a handful of well separated defects from giving certainty.

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from natsort import natsorted
 from pydantic import BaseModel, ConfigDict
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from meltwatch_training.arrays import Ints, Mask, Names, Reals
 
@@ -58,8 +58,8 @@ class Rate(Estimate):
             # All alike says nothing about bunching: assume a moderate correlation within groups.
             effective /= 1 + 0.1 * (np.sum(sizes**2) / len(hits) - 1)
         hit, rest = share * effective, (1 - share) * effective
-        low = beta.ppf(_TAILS[0], hit, rest + 1) if hit else 0
-        high = beta.ppf(_TAILS[1], hit + 1, rest) if rest else 1
+        low = betaincinv(hit, rest + 1, _TAILS[0]) if hit else 0
+        high = betaincinv(hit + 1, rest, _TAILS[1]) if rest else 1
         return cls(value=share, low=low, high=high, count=int(hits.sum()), total=len(hits))
 
     def __str__(self) -> str:
@@ -158,19 +158,6 @@ class Scored:
             for value, (low, high) in zip(values, bounds, strict=True)
         )
         return first, second
-
-
-def evidence(groups: Names, defect: Mask) -> Reals:
-    """Frame weights under which one long episode does not outvote all the other defects.
-
-    Defects of one group are taken to be half alike. The class mix stays as it is.
-    """
-    weights = np.ones(len(defect))
-    if defect.any():
-        _, group_of, counts = np.unique(groups[defect], return_inverse=True, return_counts=True)
-        shares = 1 / (1 + counts[group_of])
-        weights[defect] = shares / shares.mean()
-    return weights
 
 
 def resample_groups(groups: Names, defect: Mask) -> Iterator[Reals]:

@@ -10,7 +10,7 @@ from meltwatch_training import thresholds
 from meltwatch_training.arrays import Ints, Reals
 from meltwatch_training.calibration import Calibration
 from meltwatch_training.evaluation import answers
-from meltwatch_training.figures import Rate, Scored, evidence
+from meltwatch_training.figures import Rate, Scored
 from meltwatch_training.settings import DEFAULT_FALSE_ALARM_RATE
 from meltwatch_training.validation import OutOfFold, Validation
 
@@ -37,7 +37,7 @@ class OperatingPoint:
         if len(dataset.classes) == 1:
             calibration = Calibration.to_rank(margin)
         else:
-            calibration = Calibration.to_probability(margin, defect, evidence(groups, defect))
+            calibration = Calibration.to_probability(margin, defect, groups)
         score = calibration(margin)
         if settings.min_recall is None:
             rate = settings.false_alarm_rate or DEFAULT_FALSE_ALARM_RATE

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from meltwatch_models.errors import InputError
-from meltwatch_training.arrays import Progress
+from meltwatch_training.arrays import Mask, Names, Progress, Reals
 from meltwatch_training.costs import Cost, default_budget_us, probe
 from meltwatch_training.dataset import Dataset
-from meltwatch_training.figures import Ranking, evidence, resample_groups
+from meltwatch_training.figures import Ranking, resample_groups
 from meltwatch_training.recipes import FAMILIES, Recipe, family_of
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.validation import BASE_SIDE, OutOfFold, Validation
@@ -33,6 +33,19 @@ class Trial:
 def sides_to_try(dataset: Dataset, settings: TrainSettings) -> set[int]:
     sides = (side for model in _learners(dataset, settings) for side in family_of(model).sides)
     return {BASE_SIDE, *([settings.side] if settings.side else sides)}
+
+
+def evidence(groups: Names, defect: Mask) -> Reals:
+    """Frame weights under which one long episode does not outvote all the other defects.
+
+    Defects of one group are taken to be half alike. The class mix stays as it is.
+    """
+    weights = np.ones(len(defect))
+    if defect.any():
+        _, group_of, counts = np.unique(groups[defect], return_inverse=True, return_counts=True)
+        shares = 1 / (1 + counts[group_of])
+        weights[defect] = shares / shares.mean()
+    return weights
 
 
 def _learners(dataset: Dataset, settings: TrainSettings) -> list[str]:
