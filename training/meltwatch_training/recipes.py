@@ -55,7 +55,7 @@ class Family:
 
 FAMILIES = {
     "flaw-cnn": Family((128,), (180, 15), 4, 160, "deep", ("torch",)),
-    "cnn": Family((64, 32), (15, 180), 4, 150, "deep", ("torch",)),
+    "cnn": Family((64, 32), (15, 180), 4, 300, "deep", ("torch",)),
     "polar-forest": Family((64,), (15, 180), 2),
     "mnd": Family((64, 32), (0, 15)),
 }

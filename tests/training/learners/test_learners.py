@@ -7,6 +7,7 @@ from meltwatch_training import Dataset, TrainSettings, evaluate, train
 from meltwatch_training.heat_map import heat_map
 from meltwatch_training.learners.flaws import add_flaws
 from meltwatch_training.learners.matrix_normal import MatrixNormal
+from meltwatch_training.learners.oddities import make_odd
 from meltwatch_training.recipes import FAMILIES
 from meltwatch_training.settings import LEARNERS
 from tests.training.learners.contract import LearnerContract
@@ -55,6 +56,26 @@ def test_made_up_flaws_are_small_and_where_they_are_said_to_be():
     changes = add_flaws(flawed, np.random.default_rng(0))
     np.testing.assert_array_equal(changes > 0, flawed != clean)
     assert 0 < np.mean(changes > 0) < 0.05
+
+
+@pytest.mark.parametrize("size", [(8, 8), (20, 50)])
+def test_a_made_up_pool_differs_from_its_original_and_leaves_it_alone(size):
+    [good], random = pools(["ok"], size).astype(np.float32), np.random.default_rng(0)
+    before = good.copy()
+    for odd in (make_odd(good, random) for _ in range(40)):
+        assert (odd.shape, odd.dtype) == (size, np.float32)
+        assert 0 < np.abs(odd - good).max() <= np.ptp(good)
+    np.testing.assert_array_equal(good, before)
+
+
+def test_cnn_flags_a_kind_that_it_never_saw_even_without_novelty():
+    pytest.importorskip("torch")
+    settings = TrainSettings(
+        model="cnn", side=32, rotation_deg=0, steps=80, folds=2, novelty_weight=0
+    )
+    model = train(pool_dataset(ok=40, wide=8), settings).model
+    good = pools(["ok"] * 20, seed=1)
+    assert np.median(model.predict(good // 2).score) > model.predict(good).score.max()
 
 
 def test_flaw_cnn_finds_and_locates_a_pit_from_four_examples():

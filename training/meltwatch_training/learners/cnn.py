@@ -11,8 +11,10 @@ from meltwatch_training.learners.batches import Levels, Variation
 from meltwatch_training.learners.compact_network import CompactNetwork, Ensemble
 from meltwatch_training.learners.descent import class_loss, pick_device, repeatable
 from meltwatch_training.learners.flaw_cnn import FlawCnn
+from meltwatch_training.learners.oddities import make_odd
 
-_BATCH = 32
+_LABELLED, _ODD = 30, 2
+"""A batch's frames. Without the made-up ones, a network grows blind to unlabelled kinds."""
 _PAIR_PIXELS = 2600
 """Inputs up to this size leave time for the opinion of a second network."""
 
@@ -39,11 +41,16 @@ class Cnn:
         self, images: Images, labels: Ints, classes: int, variation: Variation
     ) -> CompactNetwork:
         network = CompactNetwork(classes).to(pick_device(self.device))
+        random, good = variation.random, np.flatnonzero(labels == 0)
+        any_defect = np.r_[0, np.ones(classes - 1)] / (classes - 1)
 
         def next_loss() -> Tensor:
-            drawn = variation.random.choice(len(labels), _BATCH)
-            response = network.respond(variation.relight(variation.warp(images[drawn])))
-            return class_loss(response.logits, torch.from_numpy(labels[drawn]))
+            drawn = np.r_[random.choice(good, _ODD), random.choice(len(labels), _LABELLED)]
+            batch, truth = variation.warp(images[drawn]), np.eye(classes)[labels[drawn]]
+            batch[:_ODD] = [make_odd(image, random) for image in batch[:_ODD]]
+            truth[:_ODD] = any_defect
+            response = network.respond(variation.relight(batch))
+            return class_loss(response.logits, torch.from_numpy(truth).float())
 
         network.learn(next_loss, self.steps)
         return network.cpu().eval()
