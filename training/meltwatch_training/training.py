@@ -91,7 +91,7 @@ class Training:
 
     def save_card(self, path: Path | str) -> None:
         """Write the model card, one self-contained HTML page."""
-        with whole_file(Path(path)) as draft:
+        with whole_file(Path(path)) as draft, threadpool_limits(1, "blas"):
             draft.write_text(render_card(self), encoding="utf-8")
 
     def save(self, path: Path | str) -> None:
