@@ -20,6 +20,11 @@ def print_json(result: object) -> None:
     typer.echo(json.dumps(result, indent=2, default=str, allow_nan=False))
 
 
+def print_warnings(warnings: list[str]) -> None:
+    for warning in warnings:
+        err.print(f"Warning: {warning}", style="yellow")
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None]]:
     """Yield `report(step, done, total)`: a bar on a terminal, else one line per step."""

@@ -49,7 +49,9 @@ def parse_matrix(text: str) -> NDArray[np.float64]:
             raise ValueError(f"line {number} has {len(values)} values, not {len(rows[0])}")
         rows.append(values)
     if len(rows) < _MIN_SIDE:
-        raise ValueError("it holds no block of numbers")
+        raise ValueError(
+            "it holds no block of plain numbers; export without units and thousands marks"
+        )
     matrix = np.array(rows)
     return matrix[:, 1:] if _counts_up(matrix[:, 0]) else matrix
 

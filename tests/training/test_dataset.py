@@ -63,6 +63,16 @@ def test_a_faulty_table_is_refused_with_the_cause(folder, table, message):
         listed(folder, table)
 
 
+@pytest.mark.parametrize("word", ["unknown", "N/A", "#N/A", "?", "Not_inspected", "idle"])
+def test_a_word_that_says_nothing_is_no_kind_of_defect(folder, word):
+    assert listed(folder, CLEAN.replace("pore", word)) == [LISTED[0], LISTED[2]]
+    assert load_dataset(folder).unlabelled == 1
+
+
+def test_paths_may_be_spelled_in_another_letter_case_as_on_windows(folder):
+    assert listed(folder, CLEAN.replace("frames/f", "Frames\\F").replace(".png", ".PNG")) == LISTED
+
+
 def test_rows_without_a_label_are_left_out_and_counted(folder):
     assert len(listed(folder, CLEAN.replace("pore", ""))) == 2
     assert load_dataset(folder).unlabelled == 1

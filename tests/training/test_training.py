@@ -115,6 +115,14 @@ def test_sound_data_gets_no_warning():
     assert warnings_of(pool_dataset(ok=320, faint=24)) == ""
 
 
+@pytest.mark.parametrize(("slip", "meant"), [("wied", "wide"), ("goood", "ok")])
+def test_a_mistyped_class_is_questioned(slip, meant):
+    *examples, last = pool_dataset(ok=40, wide=8).examples
+    warnings = warnings_of(Dataset.of([*examples, replace(last, label=slip)]))
+    assert f"'{slip}' was learned as a kind of defect of its own" in warnings
+    assert warnings.count("If it means") == warnings.count(f"If it means '{meant}'") == 1
+
+
 def test_duplicates_and_conflicting_labels_are_named():
     examples = pool_dataset(ok=40, wide=8).examples
     good = next(each for each in examples if each.label == "ok")

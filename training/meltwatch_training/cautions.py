@@ -2,9 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
+from meltwatch_models.errors import InputError
+from meltwatch_stream.store.kinds import likely_meant
 from meltwatch_training.figures import Figures, Ranking
 from meltwatch_training.operating_point import OperatingPoint
 from meltwatch_training.recipes import FAMILIES
@@ -21,6 +24,7 @@ def cautions(validation: Validation, point: OperatingPoint, figures: Figures) ->
     return [
         *_scope(validation),
         *_thin_data(validation, point, figures),
+        *_slips(validation),
         *_repeats(validation),
         *_shortcuts(validation),
     ]
@@ -73,6 +77,19 @@ def _thin_data(validation: Validation, point: OperatingPoint, figures: Figures) 
             "A class lies in a single group, so it was validated on stretches of that group. "
             "Expect worse on another layer or run, and add frames from more of them."
         )
+
+
+def _slips(validation: Validation) -> Iterator[str]:
+    """A mistyped `ok` turns good frames into a kind of defect."""
+    counts = Counter(example.label for example in validation.dataset.examples)
+    for kind in validation.dataset.classes[1:]:
+        commoner = [other for other in counts if counts[other] > counts[kind]]
+        with suppress(InputError):  # a folder's name need not be fit for a label
+            if meant := likely_meant(kind, commoner):
+                yield (
+                    f"'{kind}' was learned as a kind of defect of its own, from {counts[kind]:,} "
+                    f"of the frames. If it means '{meant}', correct the labels."
+                )
 
 
 def _repeats(validation: Validation) -> Iterator[str]:

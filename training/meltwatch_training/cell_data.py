@@ -89,8 +89,8 @@ def widen_sample(
                 for each in frames
             ]
             notes.append(
-                f"Only {len(sample)} labelled {name} frames are of the random sample, so {effect} "
-                "rest on all of them, which lean toward hard frames."
+                f"The random sample has too few labelled {name} frames ({len(sample)}), so "
+                f"{effect} rest on all of them, which lean toward hard frames."
             )
     return frames, notes
 

@@ -17,7 +17,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, FrameFile, count_frames, read_image
 from meltwatch_models.info import Capture
 from meltwatch_stream.store.folder import DATABASE
-from meltwatch_stream.store.labels import GOOD, MEANS_GOOD, class_name
+from meltwatch_stream.store.labels import GOOD, MEANS_GOOD, means_good
 from meltwatch_training.arrays import Ints, Mask, Names
 from meltwatch_training.labels import list_entries
 
@@ -66,7 +66,7 @@ class Dataset:
         found, wished = set(names.values()), good and _class_name(good)
         if wished and wished not in found:
             raise InputError(f"--good is '{good}', but the classes are {_listed(sorted(found))}")
-        kinds = sorted(name for name in found if name != wished and not _means_good(name))
+        kinds = sorted(name for name in found if name != wished and not means_good(name))
         if len(kinds) >= MAX_CLASSES:
             raise InputError(
                 f"{len(kinds)} kinds of defect are over the limit of {MAX_CLASSES - 1} "
@@ -190,13 +190,6 @@ class _Stacks:
                 self._open.close()
                 self._open.enter_context(closing(self._file))
             return self._file.read(page)
-
-
-def _means_good(name: str) -> bool:
-    try:
-        return class_name(name) == GOOD
-    except InputError:  # a folder's name need not be fit for a label
-        return False
 
 
 def _preference(name: str) -> tuple[int, str]:

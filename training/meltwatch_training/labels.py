@@ -1,5 +1,7 @@
 """The two ways a folder labels its frames: a `labels.csv`, or one sub-folder per class."""
 
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +10,7 @@ from natsort import natsorted, ns
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import list_images
 from meltwatch_stream.frame_sets import LABELS_FILE
+from meltwatch_stream.store.labels import says_nothing
 from meltwatch_stream.tables import read_rows
 
 _ENOUGH_RUNS = 5
@@ -28,6 +31,7 @@ def list_entries(folder: Path) -> list[Entry]:
         raise InputError(f"{folder} {problem}; name a folder of class folders or with labels.csv")
     tables = [path for path in folder.iterdir() if path.name.lower() == LABELS_FILE]
     entries = _read_table(tables[0]) if tables else _read_class_folders(folder)
+    entries = [each._replace(label="") if says_nothing(each.label) else each for each in entries]
     if not any(entry.label for entry in entries):
         raise InputError(
             f"{folder} holds no labelled frames; put PNG, TIFF, JPEG or BMP images into one "
@@ -44,12 +48,13 @@ def _read_class_folders(folder: Path) -> list[Entry]:
 
 def _read_table(table: Path) -> list[Entry]:
     rows: dict[Path, dict[str, str]] = {}
+    listing = cache(_by_folded_name)
     wanted = "the columns 'file' and 'label'"
     for line, row in read_rows(table, {"file", "label"}.issubset, wanted, "file,label,layer"):
         if not (row["file"] or row["label"]):
             continue
         path = table.parent / row["file"].replace("\\", "/")
-        if not path.is_file():
+        if not (path.is_file() or (path := _as_on_disk(path, listing)).is_file()):
             raise InputError(
                 f"{table}, line {line}: there is no file '{row['file']}'; "
                 f"give paths relative to {table.parent}"
@@ -65,6 +70,21 @@ def _read_table(table: Path) -> list[Entry]:
         Entry(path, row["label"], ", ".join(f"{key} {row[key]}" for key in columns if row.get(key)))
         for path, row in rows.items()
     ]
+
+
+def _as_on_disk(path: Path, listing: Callable[[Path], dict[str, list[Path]]]) -> Path:
+    """A table that was written on Windows may spell a path in another letter case."""
+    if path.exists() or path == path.parent:
+        return path
+    matches = listing(_as_on_disk(path.parent, listing)).get(path.name.casefold(), [])
+    return matches[0] if len(matches) == 1 else path
+
+
+def _by_folded_name(folder: Path) -> dict[str, list[Path]]:
+    names: dict[str, list[Path]] = {}
+    for path in folder.glob("*"):
+        names.setdefault(path.name.casefold(), []).append(path)
+    return names
 
 
 def _group_columns(rows: list[dict[str, str]]) -> tuple[str, ...]:

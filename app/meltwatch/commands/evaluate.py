@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from meltwatch.terminal import JsonFlag, err, out, print_json, progress
+from meltwatch.terminal import JsonFlag, out, print_json, print_warnings, progress
 
 if TYPE_CHECKING:
     from meltwatch_training.figures import Figures
@@ -61,8 +61,3 @@ def print_figures(figures: "Figures") -> None:
     ):
         if figure:
             out.print(f"  {name:<18} {figure}")
-
-
-def print_warnings(warnings: list[str]) -> None:
-    for warning in warnings:
-        err.print(f"Warning: {warning}", style="yellow")

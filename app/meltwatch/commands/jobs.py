@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meltwatch.commands.evaluate import print_warnings
 from meltwatch.folder_flags import with_folder
 from meltwatch.options import ByFlag, CellFlag, ConfigFlag, DataDirFlag, LimitFlag, settings_from
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
-from meltwatch.terminal import JsonFlag, out, progress
+from meltwatch.terminal import JsonFlag, out, print_warnings, progress
 
 if TYPE_CHECKING:
     from meltwatch_stream.control import Control

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meltwatch.commands.evaluate import print_warnings
 from meltwatch.folder_flags import with_folder
 from meltwatch.options import JobFlag, LimitFlag, RecipeFlag
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
-from meltwatch.terminal import JsonFlag, out, progress
+from meltwatch.terminal import JsonFlag, out, print_warnings, progress
 from meltwatch_models.errors import InputError
 
 if TYPE_CHECKING:

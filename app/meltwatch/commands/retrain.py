@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meltwatch.commands.evaluate import print_warnings
 from meltwatch.folder_flags import with_folder
 from meltwatch.options import RecipeFlag
 from meltwatch.tables import print_structs
-from meltwatch.terminal import JsonFlag, out, progress
+from meltwatch.terminal import JsonFlag, out, print_warnings, progress
 from meltwatch_training.retraining.settings import Margins, RetrainSettings
 
 if TYPE_CHECKING:

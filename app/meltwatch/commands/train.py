@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from meltwatch import terminal
-from meltwatch.commands.evaluate import GoodFlag, print_figures, print_warnings
-from meltwatch.terminal import JsonFlag, print_json, progress
+from meltwatch.commands.evaluate import GoodFlag, print_figures
+from meltwatch.terminal import JsonFlag, print_json, print_warnings, progress
 from meltwatch_models.errors import InputError
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.settings_file import load_train_settings

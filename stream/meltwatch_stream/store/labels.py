@@ -14,7 +14,18 @@ MEANS_GOOD = (
     "ok", "o.k", "okay", "good", "free", "normal", "pass", "passed", "inspected", "none",
     "no defect", "no defects", "no finding", "no findings", "false alarm", "false positive",
 )  # fmt: skip
-_SAYS_NOTHING = ("", "idle", "unknown", "unsure", "n/a", "not inspected", "?")
+_SAYS_NOTHING = (
+    "",
+    "idle",
+    "unknown",
+    "unsure",
+    "n/a",
+    "not inspected",
+    "?",
+    "#n/a",
+    "unlabelled",
+    "unlabeled",
+)
 MAX_LABEL = 64
 PRECEDENCE = f"origin = 'person' OR label != '{GOOD}', labels.id"
 """In SQL, the order in which labels override each other."""
@@ -33,14 +44,30 @@ class Label(NamedTuple):
 
 def class_name(text: str) -> str:
     """One spelling for each class: lower case, and `ok` for every name of the good one."""
-    name = " ".join(unicodedata.normalize("NFKC", text).split()).lower().rstrip(". ")
-    words = " ".join(name.replace("_", " ").replace("-", " ").split())
-    if words in _SAYS_NOTHING or len(name) > MAX_LABEL or not name.isprintable():
+    name = _spelling(text)
+    if says_nothing(name) or len(name) > MAX_LABEL or not name.isprintable():
         raise InputError(
             f"{text[:MAX_LABEL]!r} is no label; use ok, or a kind of defect in up to "
             f"{MAX_LABEL} characters"
         )
-    return GOOD if words in MEANS_GOOD else name
+    return GOOD if means_good(name) else name
+
+
+def means_good(text: str) -> bool:
+    return _words(text) in MEANS_GOOD
+
+
+def says_nothing(text: str) -> bool:
+    """Whether this stands where a label would, but names neither good nor a defect."""
+    return _words(text) in _SAYS_NOTHING
+
+
+def _spelling(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split()).lower().rstrip(". ")
+
+
+def _words(text: str) -> str:
+    return " ".join(_spelling(text).replace("_", " ").replace("-", " ").split())
 
 
 def add(db: Db, actor: log.Actor, origin: Origin, note: str, labels: Iterable[Label]) -> int:

@@ -82,7 +82,10 @@ def _challenge(
             f"{standing.misfits} labelled frames are left out, for their size or camera settings."
         )
     if not standing.frames:
-        message = f"Nothing new: recipe {recipe} has no labelled frames to learn from."
+        message = (
+            f"Nothing new: recipe {recipe} has no labelled frames to learn from. Label some in "
+            "the console's Review page, or with `meltwatch label`."
+        )
         return Retrained("nothing new", message, notes=notes)
     original = load_original(folder, root) if root else None
     wishes = {name: value for name, value in settings.training.items() if value is not None}
@@ -120,7 +123,7 @@ def _challenge(
     mistakes = sum(example.mistake for example in dataset.examples)
     return Retrained(
         "trained",
-        f"Trained model {model.id} on {len(dataset):,} frames, with {mistakes:,} logged mistakes.",
+        f"Trained model {model.id} on {len(dataset):,} frames; logged mistakes: {mistakes:,}.",
         model.id,
         gate,
         frames=dict(Counter(example.label for example in dataset.examples)),
