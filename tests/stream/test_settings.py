@@ -61,6 +61,7 @@ def test_a_recipe_lies_over_the_cells_own_settings(load):
         ('fps = "fast"', "fps is 'fast'"),
         ('broker = "http://host"', "mqtt://HOST:PORT"),
         ('broker = "mqtt://host:99999"', "broker"),
+        ('source = ""', "name genicam, sim"),
         ('mqtt.prefix = "a/#"', "mqtt.prefix"),
         *((f'cell = "{name}"', "topic level") for name in ("a/b", "a+", "#", "..", "a\\u0000")),
     ],
@@ -75,6 +76,10 @@ def test_a_password_is_refused_and_not_repeated(load, text):
     with pytest.raises(InputError, match="password_file") as refusal:
         load(text)
     assert "s3cret" not in str(refusal.value)
+
+
+def test_genicam_may_be_spelled_as_its_makers_do(load):
+    assert load('source = "GenICam:Ab12"').source == "genicam:Ab12"
 
 
 def test_a_misspelt_variable_is_refused(monkeypatch):

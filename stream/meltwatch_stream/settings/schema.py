@@ -19,6 +19,13 @@ def _topic_levels(text: str) -> str:
     return text
 
 
+def _source(text: str) -> str:
+    if not text.strip():
+        raise ValueError("name genicam, sim, a folder of frames, a video or a recording")
+    kind, colon, serial = text.partition(":")
+    return f"genicam{colon}{serial}" if kind.lower() == "genicam" else text
+
+
 def _cell_name(name: str) -> str:
     if set(name) & set('/+#\\:*?"<>|') or name != name.strip(". ") or not name.isprintable():
         raise ValueError(
@@ -238,7 +245,7 @@ class Settings(RecipeSettings):
     cell: Annotated[str, AfterValidator(_cell_name)] = Field(
         "cell1", min_length=1, max_length=64, description="The cell's name, used in topics."
     )
-    source: str = Field(
+    source: Annotated[str, AfterValidator(_source)] = Field(
         "genicam", description="genicam[:SERIAL], sim, a folder of frames, a video or a recording."
     )
     broker: BrokerUrl | None = Field(

@@ -17,7 +17,9 @@ _DEEP = range(9, 65)
 
 class VideoReel(Reel):
     def __init__(self, path: Path) -> None:
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # our own message says it better
+        # Our own messages say it better.
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         self._path = path
         self._video = self._open()
         height, width = (
