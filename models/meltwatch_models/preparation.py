@@ -12,6 +12,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, Frame, Size
 
 _STRIP_BYTES = 512 * 2**10
+_LARGE_BYTES = 256 * 2**10
 
 
 class Preparation(BaseModel):
@@ -71,8 +72,9 @@ class Preparation(BaseModel):
         # The last of several halvings is so small that one call for the whole stack is quicker.
         scale = min(self.halvings, 2)
         stack = np.empty((len(frames), scale * height, scale * width), pixel_type)
+        halve = _halve_in_strips if frames[0].nbytes > _LARGE_BYTES else _halve_down_to
         for frame, place in zip(frames, stack, strict=True):
-            _halve_down_to(place, frame[crop])
+            halve(place, frame[crop])
         if scale > 1:
             stack = _shrunk(stack.reshape(-1, scale * width), len(frames) * height, width)
         return stack.reshape(-1, height, width).astype(np.float32)
@@ -82,15 +84,19 @@ def _shrunk(image: Frame, height: int, width: int, place: Frame | None = None) -
     return cv2.resize(image, (width, height), place, 0, 0, cv2.INTER_AREA)
 
 
-def _halve_down_to(place: Frame, frame: Frame) -> None:
-    """Strip by strip, each copied first, which brings it into the processor's cache.
+def _halve_down_to(place: Frame, image: Frame) -> None:
+    height, width = place.shape
+    while len(image) > 2 * height:
+        image = _shrunk(image, len(image) // 2, image.shape[1] // 2)
+    _shrunk(image, height, width, place)
 
-    OpenCV reads two rows at a time, and straight from memory that takes three times as long.
+
+def _halve_in_strips(place: Frame, frame: Frame) -> None:
+    """Each strip is copied first, which brings it into the processor's cache.
+
+    OpenCV reads two rows at a time. For long rows, straight from memory, that is far slower.
     """
     step = len(frame) // len(place)
     rows = max(1, _STRIP_BYTES * len(place) // frame.nbytes)
     for top in range(0, len(place), rows):
-        strip, target = frame[top * step : (top + rows) * step].copy(), place[top : top + rows]
-        while len(strip) > 2 * len(target):
-            strip = _shrunk(strip, len(strip) // 2, strip.shape[1] // 2)
-        _shrunk(strip, len(target), target.shape[1], target)
+        _halve_down_to(place[top : top + rows], frame[top * step : (top + rows) * step].copy())
