@@ -29,7 +29,7 @@ from meltwatch_stream.messages import (
 from meltwatch_stream.recipe import Recipe
 from meltwatch_stream.recording.recorder import Recorder
 from meltwatch_stream.store import alarms, jobs, log, recipes, requests
-from meltwatch_stream.store.folder import DataFolder, get_state, set_state
+from meltwatch_stream.store.folder import DataFolder, Db, get_state, set_state
 from meltwatch_stream.store.recipes import Choice
 from meltwatch_stream.store.scribe import Scribe
 
@@ -63,6 +63,7 @@ class Desk:
         self._run, self._recorder, self._in_force = run, recorder, in_force
         self._requests: queue.Queue[Request] = queue.Queue(MAX_REQUESTS)
         self._closing = threading.Event()
+        self._lookout: Db | None = None
         self._thread = threading.Thread(target=self._work, name="meltwatch-desk", daemon=True)
 
     def start(self) -> None:
@@ -94,6 +95,8 @@ class Desk:
                 continue
             with suppress(MeltwatchError):  # the monitor is stuck; the sender will ask again
                 self._floor.call(partial(self._floor.reply, self._answer(request)))
+        if self._lookout is not None:
+            self._lookout.close()
 
     def _answer(self, request: Request) -> Reply:
         key = request.request if isinstance(request, LabelMessage) else request.id
@@ -137,8 +140,9 @@ class Desk:
 
     def _follow(self) -> None:
         """Have the monitor carry out what the log holds and it has not yet seen."""
-        with self._folder.reading() as db:
-            entries = log.after(db, get_state(db, "followed", 0))
+        # Kept open: a new connection for each look takes a millisecond, which delays frames.
+        self._lookout = self._lookout or self._folder.connect()
+        entries = log.after(self._lookout, get_state(self._lookout, "followed", 0))
         if not entries:
             return
         self._scribe.catch_up()

@@ -25,7 +25,9 @@ from meltwatch_stream.store.folder import DataFolder
 MAX_UNWRITTEN = 60_000
 """Verdicts that may wait for a slow disk."""
 
-_TURN_S = 0.05
+_TURN_S = 0.01
+"""Short, since a frame that is judged during a turn competes with it for the GIL."""
+_BURST_S = 0.05
 _PREVIEW_S = 0.045
 _WORTH_A_WRITE_BYTES = 2 * 2**20
 _WAIT_S = 20
@@ -108,9 +110,10 @@ class Recorder:
 
     def _work(self) -> None:
         everything, credit_bytes, closing = self._settings.mode == "all", 0.0, False
+        rate = self._settings.max_mb_per_s * 1e6
         while not closing:
-            closing = self._closing.wait(_TURN_S / 10 if everything else _TURN_S)
-            credit_bytes = min(credit_bytes, 0) + self._settings.max_mb_per_s * 1e6 * _TURN_S
+            closing = self._closing.wait(_TURN_S / 2 if everything else _TURN_S)
+            credit_bytes = min(credit_bytes + rate * _TURN_S, rate * _BURST_S)
             try:
                 with self._turn:
                     self._choose()
@@ -120,7 +123,10 @@ class Recorder:
                         self._problem = None
                     if closing or everything:
                         self._pixels.write(math.inf)
-                    elif due or self._pixels.size_bytes > _WORTH_A_WRITE_BYTES:
+                    elif due or (
+                        self._pixels.size_bytes > _WORTH_A_WRITE_BYTES
+                        and credit_bytes >= rate * _BURST_S
+                    ):
                         credit_bytes -= self._pixels.write(credit_bytes)
             except Exception as error:  # shown in `status`; a dead thread would be silent
                 if self._problem is None:

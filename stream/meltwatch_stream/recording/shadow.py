@@ -7,8 +7,8 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.recording.window import Take
 from meltwatch_stream.store.folder import DataFolder
 
-MOST_PER_TURN = 50
-"""With 20 turns a second, a faster camera's frames are sampled down to 1,000 a second."""
+MOST_PER_TURN = 10
+"""With 100 turns a second, a faster camera's frames are sampled down to 1,000 a second."""
 
 
 class Shadow:
