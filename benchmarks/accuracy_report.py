@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
+from meltwatch_training.figures import Ranking, resample_groups
+
 Pooled = dict[str, np.ndarray]
 _PER_FRAME = ("score", "novelty", "without_novelty", "defect", "group")
 
@@ -21,6 +23,14 @@ def precision_without(pooled: Pooled, group: str = "no group") -> float:
     return average_precision_score(pooled["defect"][kept], pooled["score"][kept])
 
 
+def precision_within_folds(pooled: Pooled) -> float:
+    """Each model ranks only its own test frames, so the folds' scores need not agree."""
+    folds = (pooled["fold"] == fold for fold in np.unique(pooled["fold"]))
+    return np.mean(
+        [average_precision_score(pooled["defect"][f], pooled["score"][f]) for f in folds]
+    )
+
+
 _CASTINGS = {
     "AUC": lambda pooled: roc_auc_score(pooled["defect"], pooled["score"]),
     "Sensitivity at 10% false alarms": lambda pooled: recall_at(pooled, 0.1),
@@ -29,6 +39,7 @@ COLUMNS: dict[str, dict[str, Callable[[Pooled], float]]] = {
     "ded": {
         "Average precision": precision_without,
         "Without layer 1": lambda pooled: precision_without(pooled, "layer 1"),
+        "Within folds": precision_within_folds,
     },
     "castings-14": _CASTINGS,
     "castings-35": _CASTINGS,
@@ -56,15 +67,41 @@ def _accuracy(task: str, results: list[dict[str, Any]]) -> Iterator[str]:
     yield "| Method | Seeds | " + " | ".join(COLUMNS[task]) + " |"
     yield "|---" * (len(COLUMNS[task]) + 2) + "|"
     for method, seeds in runs.items():
-        pools = [
-            {key: np.concatenate([fold.get(key, []) for fold in folds]) for key in _PER_FRAME}
-            for folds in seeds.values()
-            if len(folds) == (5 if task == "ded" else 1)
-        ]
+        pools = [_pool(each) for each in seeds.values() if len(each) == (5 if task == "ded" else 1)]
         if pools:
             values = [[figure(pooled) for pooled in pools] for figure in COLUMNS[task].values()]
             cells = [f"{np.mean(each):.3f} ({min(each):.3f} to {max(each):.3f})" for each in values]
             yield f"| {method} | {len(pools)} | " + " | ".join(cells) + " |"
+
+
+def _pool(folds: list[dict[str, Any]]) -> Pooled:
+    pooled = {key: np.concatenate([fold.get(key, []) for fold in folds]) for key in _PER_FRAME}
+    sizes = [len(fold["score"]) for fold in folds]
+    return pooled | {"fold": np.repeat(np.arange(len(folds)), sizes)}
+
+
+def _over_layers(defaults: list[dict[str, Any]]) -> Iterator[str]:
+    """What other layers of such a wall might give, and each seed's false alarms over all folds."""
+    seeds = [
+        [run for run in defaults if run["seed"] == seed]
+        for seed in sorted({run["seed"] for run in defaults})
+    ]
+    seeds = [folds for folds in seeds if len(folds) == 5]
+    if not seeds:
+        return
+    pools = [_pool(folds) for folds in seeds]
+    rankings = [Ranking(pooled["score"], pooled["defect"]) for pooled in pools]
+    draws = [
+        np.mean([ranking.summary(weights)[0] for ranking in rankings])
+        for weights in resample_groups(pools[0]["group"], pools[0]["defect"])
+    ]
+    low, high = np.quantile(draws, [0.025, 0.975])
+    yield f"Average precision, 95% interval over layers: {low:.2f} to {high:.2f}."
+    rates = []
+    for folds, pooled in zip(seeds, pools, strict=True):
+        thresholds = np.array([fold["threshold"] for fold in folds])[pooled["fold"]]
+        rates.append(np.mean((pooled["score"] >= thresholds)[~pooled["defect"]]))
+    yield f"False alarms over a seed's five folds: {min(rates):.2%} to {max(rates):.2%}."
 
 
 def _default_trainings(results: list[dict[str, Any]]) -> Iterator[str]:
@@ -92,6 +129,7 @@ def _default_trainings(results: list[dict[str, Any]]) -> Iterator[str]:
         f"Threshold set for 10% in validation: {flagged(False, 'threshold_for_10').mean():.1%} "
         f"false alarms, recall {flagged(True, 'threshold_for_10').mean():.1%}."
     )
+    yield from _over_layers(defaults)
     yield f"Longest training: {max(run['processor_s'] for run in defaults):.0f} processor seconds."
     for recipe, count in Counter(run["recipe"] for run in defaults).most_common():
         yield f"- {count}× {recipe}"
