@@ -13,10 +13,11 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 # In an environment of its own: torchvision brings its own, far larger, torch.
+# One process: each network takes every core, so two processes need twice as long.
 test-pretrained:
 	$(PYTHON) -m venv $(VENV)/pretrained
 	$(VENV)/pretrained/bin/python -m pip install --quiet --editable ".[dev,pretrained]"
-	$(VENV)/pretrained/bin/pytest --numprocesses 2 tests/training/learners/test_transfer.py \
+	$(VENV)/pretrained/bin/pytest tests/training/learners/test_transfer.py \
 		tests/training/studies/test_pretrained_studies.py
 
 lint: $(VENV)/.installed-dev
