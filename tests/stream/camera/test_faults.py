@@ -4,12 +4,15 @@ import gc
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import pytest
 
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.camera import CameraSettings
+from meltwatch_stream.camera.connection import Connection
 from meltwatch_stream.camera.library import harvesters
+from meltwatch_stream.camera.pixels import Layout
 from tests.producer.packing import CODES
 from tests.stream.camera.watching import VIKY
 
@@ -55,6 +58,31 @@ def test_unplugged_with_frames_waiting_here_and_in_the_producer(replay, watch, h
     camera.plug_in()
     assert run.more_frames().to_end().total - camera.sent == surplus
     assert camera["gain_db"] == 6
+
+
+def test_frames_in_hand_when_the_producer_fails_are_counted(replay, watch, patient, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("the buffer was revoked")
+
+    camera = replay(fps=200, stop_after=40)
+    run = watch(camera.cti, silence_timeout_s=60).more_frames(1)
+    time.sleep(0.3)
+    monkeypatch.setattr(Layout, "decode", fail)
+    assert "the buffer was revoked" in run.take().fault
+    assert run.total == camera.sent == 40
+
+
+def test_a_camera_that_fails_while_opening_is_released(replay, watch, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("no description")
+
+    camera = replay()
+    with monkeypatch.context() as patch:
+        patch.setattr("meltwatch_stream.camera.connection.Nodes", fail)
+        with pytest.raises(RuntimeError) as kept:  # whose traceback keeps the collector away
+            Connection(CameraSettings(producers=[camera.cti]), Counter())
+    assert "no description" in str(kept.value)
+    assert watch(camera.cti).source.fault is None
 
 
 def test_a_camera_seen_silent_before_it_goes_has_lost_nothing(replay, watch):

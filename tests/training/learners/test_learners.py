@@ -75,7 +75,8 @@ def test_cnn_flags_a_kind_that_it_never_saw_even_without_novelty():
     )
     model = train(pool_dataset(ok=40, wide=8), settings).model
     good = pools(["ok"] * 20, seed=1)
-    assert np.median(model.predict(good // 2).score) > model.predict(good).score.max()
+    for unseen in (good // 2, good + good // 4, pools(["tall"] * 20, seed=2)):
+        assert np.median(model.predict(unseen).score) > model.predict(good).score.max()
 
 
 def test_flaw_cnn_finds_and_locates_a_pit_from_four_examples():
