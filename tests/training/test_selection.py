@@ -15,13 +15,19 @@ def without_torch(monkeypatch):
 
 
 @pytest.fixture
-def known_costs(monkeypatch):
+def slowness():
+    return 1
+
+
+@pytest.fixture
+def known_costs(monkeypatch, slowness):
     """Costs that do not depend on this machine or its load."""
 
     def probe(validation, recipe):
-        latency_us = {"polar-forest": 3, "mnd": 10}.get(recipe.model, recipe.side)
+        latency_us = slowness * {"polar-forest": 3, "mnd": 10}.get(recipe.model, recipe.side)
         return Cost(latency_us, fit_s=latency_us / 1000)
 
+    monkeypatch.setattr("meltwatch_training.costs.latency_us", lambda *_: 12 * slowness)
     monkeypatch.setattr("meltwatch_training.selection.probe", probe)
 
 
@@ -49,6 +55,13 @@ def test_the_latency_budget_bounds_the_size_and_the_resolved_settings_reproduce(
     assert tried(training)[:2] == [("cnn", 64, "over the latency budget"), ("cnn", 32, "")]
     assert training.card.settings.model != "auto"
     assert train(DATASET, training.card.settings).model.id == training.model.id
+
+
+@pytest.mark.parametrize("slowness", [0.5, 1, 4])
+def test_the_default_budget_admits_the_same_learners_on_any_machine(known_costs):
+    pytest.importorskip("torch")
+    training = train(DATASET, TrainSettings(folds=2, steps=2, rotation_deg=0))
+    assert tried(training)[:2] == [("cnn", 64, "over the latency budget"), ("cnn", 32, "")]
 
 
 def test_an_impossible_latency_budget_names_the_fastest_learner(known_costs):

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 
 from meltwatch_models.devices import INPUT_NAME, cpu_session
 from meltwatch_models.frames import Floats, Size
 from meltwatch_training.calibration import Calibration
+from meltwatch_training.graph import Graph
 from meltwatch_training.recipes import Recipe, make_learner, resolve
 from meltwatch_training.scorer import Scorer
 from meltwatch_training.splits import cap_classes
@@ -17,6 +19,8 @@ from meltwatch_training.validation import Validation
 BATCH = 64
 _LEAST_BUDGET_US, _MOST_BUDGET_US = 48.0, 200.0
 _PIXELS_PER_US = 1000
+_YARDSTICK_US = 12
+"""What `_yardstick_us` takes on the fast core for which those three figures are meant."""
 _PROBE_STEPS = 4
 _STRETCHES, _STRETCH_S = 6, 0.015
 
@@ -28,9 +32,13 @@ class Cost:
 
 
 def default_budget_us(frame_size: Size | None) -> float:
-    """A camera link carries about a gigapixel a second, so larger frames leave more time."""
+    """A camera link carries about a gigapixel a second, so larger frames leave more time.
+
+    The budget follows the machine's speed, so that a slower one does not train a worse model.
+    """
     pixels = np.inf if frame_size is None else frame_size.height * frame_size.width
-    return float(np.clip(pixels / _PIXELS_PER_US, _LEAST_BUDGET_US, _MOST_BUDGET_US))
+    budget_us = float(np.clip(pixels / _PIXELS_PER_US, _LEAST_BUDGET_US, _MOST_BUDGET_US))
+    return budget_us * _yardstick_us() / _YARDSTICK_US
 
 
 def latency_us(run: Callable[[Floats], object], images: Floats) -> float:
@@ -71,6 +79,20 @@ def probe(validation: Validation, recipe: Recipe) -> Cost:
         fit_s *= steps / _PROBE_STEPS
     scorer = Scorer.of(fitted, images, np.flatnonzero(labels == 0), classes, novelty_weight=1)
     graph = scorer.to_graph(Size(*images.shape[1:]), Calibration(1, 0))
+    return Cost(_graph_us(graph, images.astype(np.float32)), fit_s)
+
+
+def _yardstick_us() -> float:
+    """The time of three fixed convolutions, which are the kind of work that the learners do."""
+    graph = Graph(Size(64, 64))
+    features = graph.op("Unsqueeze", INPUT_NAME, [1])
+    for channels, kernel in ((1, 5), (16, 3), (16, 3)):
+        weights = np.full((16, channels, kernel, kernel), 0.01)
+        features = graph.op("Relu", graph.op("Conv", features, weights, strides=[2, 2]))
+    peak = graph.op("ReduceMax", features, [1, 2, 3], keepdims=0)
+    return _graph_us(graph.finish({"peak": (peak, ())}), np.ones((1, *graph.size), np.float32))
+
+
+def _graph_us(graph: onnx.ModelProto, images: Floats) -> float:
     session = cpu_session(graph.SerializeToString())
-    sample = images.astype(np.float32)
-    return Cost(latency_us(lambda batch: session.run(None, {INPUT_NAME: batch}), sample), fit_s)
+    return latency_us(lambda batch: session.run(None, {INPUT_NAME: batch}), images)

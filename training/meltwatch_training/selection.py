@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -62,12 +63,15 @@ class Search:
 
     def __init__(self, validation: Validation, progress: Progress) -> None:
         self._validation, self._progress = validation, progress
-        self._settings = settings = validation.settings
-        frame_size = validation.survey.preparations[BASE_SIDE].frame_size
-        self.budget_us = settings.budget_us or default_budget_us(frame_size)
+        self._settings = validation.settings
         self.trials: list[Trial] = []
         self._costs: dict[tuple[str, int], Cost] = {}
         self._started_s = time.process_time()
+
+    @cached_property
+    def budget_us(self) -> float:
+        frame_size = self._validation.survey.preparations[BASE_SIDE].frame_size
+        return self._settings.budget_us or default_budget_us(frame_size)
 
     def run(self) -> OutOfFold:
         """The chosen recipe's validation."""
