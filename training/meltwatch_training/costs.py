@@ -20,7 +20,7 @@ BATCH = 64
 _LEAST_BUDGET_US, _MOST_BUDGET_US = 48.0, 200.0
 _PIXELS_PER_US = 1000
 _YARDSTICK_US = 12
-"""What `_yardstick_us` takes on the fast core for which those three figures are meant."""
+"""An estimate of `_yardstick_us` on the fast core for which those three figures are meant."""
 _PROBE_STEPS = 4
 _STRETCHES, _STRETCH_S = 6, 0.015
 
