@@ -142,8 +142,11 @@ def _objection(node: Any, value: NodeValue) -> str | None:
         valid = node.list_of_valid_values
         fits = type(value) is int and value in valid
         return None if fits else f"allows {', '.join(map(str, valid))}"
-    fits = type(value) is int and value in range(node.min, node.max + 1, node.inc)
-    return None if fits else f"{span} in steps of {node.inc}"
+    steps, span = range(node.min, node.max + 1, node.inc), f"{span} in steps of {node.inc}"
+    if type(value) is not int or not steps[0] <= value <= steps[-1]:
+        return span
+    below = value - (value - steps.start) % steps.step
+    return None if below == value else f"{span}; use {below} or {below + steps.step}"
 
 
 def _show(value: NodeValue | None) -> str:

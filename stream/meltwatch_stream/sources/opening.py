@@ -40,10 +40,13 @@ def open_source(settings: Settings, camera: CameraSettings) -> Source:
         from meltwatch_stream.camera import CameraSource  # harvesters is slow to import
 
         return CameraSource(camera_settings(settings, camera))
+    path = Path(settings.source)
     if settings.source == "sim":
         sim = settings.sim.model_copy(update={"fps": fps or settings.sim.fps})
         replay = Replay(SimulatedReel(sim), None if settings.fps == "max" else sim.fps)
+    elif path.name.lower() == "sim" and not path.exists():
+        raise InputError(f"{path} does not exist; for the simulated cell, write just `sim`")
     else:
-        replay = Replay(open_reel(Path(settings.source)), fps, settings.loop)
+        replay = Replay(open_reel(path), fps, settings.loop)
     replay.reconfigure(camera)
     return replay

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.sources.opening import open_reel
+from meltwatch_stream.settings import Settings
+from meltwatch_stream.sources.opening import open_reel, open_source
 from meltwatch_stream.sources.replay import Replay
 
 FRAMES = np.arange(30, dtype=np.uint16)[:, None, None] * 100 + np.full((48, 64), 1000, np.uint16)
@@ -125,3 +126,11 @@ def test_a_real_video_is_read_whole(real_data):
         played := play(Replay(open_reel(next((real_data / "wire-arc-video").iterdir()))))
     )
     assert len(played) == 496
+
+
+def test_a_miswritten_sim_is_told_the_spelling_and_a_folder_of_that_name_plays(tmp_path):
+    settings = Settings(source=str(tmp_path / "Sim"))
+    with pytest.raises(InputError, match="write just `sim`"):
+        open_source(settings, settings.camera)
+    write_folder(tmp_path / "Sim")
+    assert len(play(open_source(settings, settings.camera))) == len(FRAMES)
