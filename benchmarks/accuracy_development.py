@@ -37,13 +37,12 @@ def build(folder: Path, seed: int, good: int, defects: int) -> Dataset:
     return load_dataset(folder)
 
 
-def measure(train: Dataset, test: Dataset, seed: int) -> dict[str, float]:
+def measure(
+    train: Dataset, images: np.ndarray, bumped: np.ndarray, defect: np.ndarray, seed: int
+) -> dict[str, float]:
     """1 - average precision, and the good frames flagged after a bump where 1% were before."""
-    validation = Validation(train, survey(train, [BASE_SIDE]), TrainSettings(seed=seed))
-    scorer, defect = validation.fit(RECIPE), test.labels > 0
-    images = survey(test, [BASE_SIDE]).images[BASE_SIDE].astype(np.float32)
+    scorer = Validation(train, survey(train, [BASE_SIDE]), TrainSettings(seed=seed)).fit(RECIPE)
     margin = scorer.read(images, np.arange(len(images))).margin
-    bumped = shift(images, (0, *np.multiply(BUMP, images.shape[1:])), order=1, mode="reflect")
     after = scorer.read(bumped, np.flatnonzero(~defect)).margin
     return {
         "error": 1 - average_precision_score(defect, margin),
@@ -56,10 +55,12 @@ def draw(number: int) -> dict[str, dict[str, float]]:
     with tempfile.TemporaryDirectory() as scratch:
         train = build(Path(scratch, "train"), 8000 + number, 600, 28)
         test = build(Path(scratch, "test"), 8200 + number, 2850, 150)
+        images = survey(test, [BASE_SIDE]).images[BASE_SIDE].astype(np.float32)
+        bumped = shift(images, (0, *np.multiply(BUMP, images.shape[1:])), order=1, mode="reflect")
         seen = np.array(train.classes)[train.labels] != KINDS[number % 2]
         return {
-            "both kinds": measure(train, test, number),
-            "one kind": measure(train.subset(seen), test, number),
+            task: measure(labelled, images, bumped, test.labels > 0, number)
+            for task, labelled in (("both kinds", train), ("one kind", train.subset(seen)))
         }
 
 

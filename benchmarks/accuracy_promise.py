@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from meltwatch_stream.simulator import SimSettings, SimulatedCell, toolpath
-from meltwatch_training import Dataset, TrainSettings, train
+from meltwatch_training import Dataset, TrainSettings, evaluate, train
 
 LEARNED_LAYERS, UNSEEN_LAYERS, PER_LAYER = 30, 400, 25
 
@@ -37,12 +37,11 @@ def draw(number: int, model: str) -> dict[str, float]:
     learned, unseen = np.split(random.permutation(LEARNED_LAYERS + UNSEEN_LAYERS), [LEARNED_LAYERS])
     settings = TrainSettings(model=model, side=64, rotation_deg=15, seed=number)
     training, test = train(sample(cell, learned, random), settings), sample(cell, unseen, random)
-    good = [each.read() for each in test.subset(test.labels == 0).examples]
     point = training.point
     return {
         "promised": point.false_alarm_rate,
         "high": point.rate_interval[1],
-        "observed": float(np.mean(training.model.predict(good).score >= point.threshold)),
+        "observed": evaluate(training.model, test).figures.false_alarm_rate.value,
     }
 
 
