@@ -20,11 +20,11 @@ from threadpoolctl import threadpool_limits
 
 from meltwatch_stream.simulator import SimSettings, write_dataset
 from meltwatch_training import Dataset, TrainSettings, load_dataset
-from meltwatch_training.recipes import Recipe
-from meltwatch_training.survey import survey
-from meltwatch_training.validation import BASE_SIDE, Validation
+from meltwatch_training.data.survey import survey
+from meltwatch_training.fitting.candidates import Candidate
+from meltwatch_training.fitting.validation import BASE_SIDE, Validation
 
-RECIPE = Recipe("cnn", BASE_SIDE, 15, "cada")
+RECIPE = Candidate("cnn", BASE_SIDE, 15, "cada")
 KINDS = ("stubbing", "dripping")
 BUMP = 0.02
 """How far the camera is knocked, down and across, as a share of the frame's side."""

@@ -12,9 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.accuracy_splits import Case
-from meltwatch_training import Cada, Dataset, TrainSettings, evaluate, thresholds, train
-from meltwatch_training.learners.batches import Levels
-from meltwatch_training.survey import frame_digest
+from meltwatch_training import Cada, Dataset, TrainSettings, evaluate, train
+from meltwatch_training.data.survey import frame_digest
+from meltwatch_training.fitting import thresholds
+from meltwatch_training.learners.batches import PixelScale
 
 RESNET, VGG, PRETRAINED_SIDE = "resnet50.a1_in1k", "vgg16.tv_in1k", 224
 Result = dict[str, Any]
@@ -49,7 +50,7 @@ def paper(case: Case, balanced: bool) -> Result:
     """130 trees on the projections of the full-size polar image, with the paper's own CADA."""
     frames, labels = np.stack(_read(case.train)), case.train.labels > 0
     if balanced:
-        embed = partial(_deep_features, VGG, Levels.of(frames))
+        embed = partial(_deep_features, VGG, PixelScale.of(frames))
         cada = Cada(180, spread=0, embed=embed, random_state=case.seed)
         groups = [each.group or each.name for each in case.train.examples]
         frames, labels = cada.fit_resample(frames, labels, groups=groups)
@@ -69,7 +70,7 @@ def _projections(frame: np.ndarray) -> np.ndarray:
 def resnet(case: Case) -> Result:
     """Frozen ImageNet features and a class-balanced logistic regression."""
     frames = _read(case.train)
-    levels = Levels.of(np.stack([_resized(frame) for frame in frames]))
+    levels = PixelScale.of(np.stack([_resized(frame) for frame in frames]))
     regression = LogisticRegression(class_weight="balanced", max_iter=1000)
     classifier = make_pipeline(StandardScaler(), regression)
     classifier.fit(_deep_features(RESNET, levels, frames), case.train.labels > 0)
@@ -78,10 +79,10 @@ def resnet(case: Case) -> Result:
 
 
 _features: dict[tuple[str, str], np.ndarray] = {}
-_levels: dict[tuple[str, np.dtype], Levels] = {}
+_levels: dict[tuple[str, np.dtype], PixelScale] = {}
 
 
-def _deep_features(name: str, levels: Levels, frames: Any) -> np.ndarray:
+def _deep_features(name: str, levels: PixelScale, frames: Any) -> np.ndarray:
     """Each frame's features are computed once, so the first case of a bit depth sets the scale."""
     levels, rows = _levels.setdefault((name, frames[0].dtype), levels), []
     for frame in frames:

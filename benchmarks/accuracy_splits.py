@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from meltwatch_training import Dataset, load_dataset
-from meltwatch_training.grouping import group_frames
-from meltwatch_training.splits import grouped_folds
-from meltwatch_training.survey import survey
+from meltwatch_training.data.grouping import group_frames
+from meltwatch_training.data.splits import grouped_folds
+from meltwatch_training.data.survey import survey
 
 FOLDERS = {
     "ded": "ded-porosity",

@@ -23,7 +23,7 @@ from benchmarks.measuring import run_to_end
 from meltwatch_models.frames import read_image
 from meltwatch_stream.control import Control
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_training.labels import list_entries
+from meltwatch_training.data.labels import list_entries
 from tests.producer import ReplayCamera
 from tests.rig.commands import COMMAND
 from tests.rig.mosquitto import Mosquitto

@@ -26,7 +26,7 @@ from meltwatch_stream.control import Control
 from meltwatch_stream.recording.pixel_queue import QUEUE_BYTES
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.job_totals import list_alarms
-from meltwatch_training.labels import list_entries
+from meltwatch_training.data.labels import list_entries
 from tests.producer import ReplayCamera
 from tests.rig.commands import Running
 from tests.rig.mosquitto import Mosquitto

@@ -18,13 +18,13 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from meltwatch_training import Cada, load_dataset
 from meltwatch_training.arrays import silent
 from meltwatch_training.balancers.rotation import rotate
+from meltwatch_training.data.thumbnails import thumbnails
+from meltwatch_training.fitting.validation import BASE_SIDE
+from meltwatch_training.learners.polar import PolarFeatures
 from meltwatch_training.learners.polar_forest import PolarForest
-from meltwatch_training.polar import PolarFeatures
 from meltwatch_training.studies import BalanceSettings
 from meltwatch_training.studies.balance import design_for, methods_of
 from meltwatch_training.studies.frames import StudyFrames
-from meltwatch_training.thumbnails import thumbnails
-from meltwatch_training.validation import BASE_SIDE
 
 
 def misses(features, labels, seed):

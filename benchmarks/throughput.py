@@ -24,7 +24,7 @@ from benchmarks.measuring import run_to_end, subscriber
 from benchmarks.peer_scripts import polar_features
 from meltwatch_models.frames import read_image
 from meltwatch_training import Dataset, TrainSettings, train
-from meltwatch_training.labels import list_entries
+from meltwatch_training.data.labels import list_entries
 from tests.rig.commands import COMMAND
 from tests.rig.mosquitto import Mosquitto
 

@@ -17,11 +17,13 @@ from meltwatch.task import Task
 from meltwatch_stream.control import Control
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.simulator import SimulatedCell, toolpath
-from meltwatch_stream.store import history, labels, recipes, verdicts
+from meltwatch_stream.store import recipes, verdicts
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.gates import Gate
-from meltwatch_stream.store.labels import Label
+from meltwatch_stream.store.labelling import labels
+from meltwatch_stream.store.labelling.labels import Label
 from meltwatch_stream.store.log import Actor
+from meltwatch_stream.store.promotion_checks import PromotionCheck
+from meltwatch_stream.store.queries import history
 
 UNKNOWN_KIND = "stubbing"
 TRACKS_FOR_THE_GATE = 12
@@ -104,7 +106,7 @@ class Tour:
             f"retraining, or the demo will in {self._patience_s:g} s."
         )
 
-    def _retrain(self) -> Generator[None, None, Gate | None]:
+    def _retrain(self) -> Generator[None, None, PromotionCheck | None]:
         known = self._folder.registry.ids()
         yield from self._wait_for_the_user(lambda: self._folder.registry.ids() != known)
         # After or during the user's own retraining, this one only reports what came of it.
@@ -120,10 +122,10 @@ class Tour:
                 self._say(f"Retraining failed: {task.error}")
                 return None
             if task.result["outcome"] != "busy":
-                return msgspec.convert(task.result["gate"], Gate | None)
+                return msgspec.convert(task.result["gate"], PromotionCheck | None)
             yield
 
-    def _promote(self, gate: Gate, first: str | None) -> Iterator[None]:
+    def _promote(self, gate: PromotionCheck, first: str | None) -> Iterator[None]:
         gains = "; ".join(
             f"{each.name} {percent(each.active)} to {percent(each.challenger)}"
             for each in gate.comparisons

@@ -15,6 +15,7 @@ import numpy as np
 
 from meltwatch_models.frames import Frame
 from meltwatch_models.model import Model
+from meltwatch_stream.judging.counters import BUCKETS_S
 from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.mqtt.subscription import Subscription
 from meltwatch_stream.running import open_monitor
@@ -22,7 +23,6 @@ from meltwatch_stream.settings import Settings
 from meltwatch_stream.settings.schema import LaserSettings, MetricsSettings, MqttSettings
 from meltwatch_stream.simulator import SimSettings, SimulatedCell
 from meltwatch_stream.sources.source import Source
-from meltwatch_stream.tally import BUCKETS_S
 
 SAMPLE_FRAMES, SAMPLE_BYTES = 256, 64 * 2**20
 BENCH_CELL = "meltwatch-bench"

@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 from meltwatch_models.errors import InputError, MeltwatchError
-from meltwatch_stream import labelling
 from meltwatch_stream.camera.settings import Region
-from meltwatch_stream.labelling import Labelled
-from meltwatch_stream.store import alarms, jobs, labels, log, recipes
+from meltwatch_stream.review import labelling
+from meltwatch_stream.review.labelling import Labelled
+from meltwatch_stream.store import alarms, jobs, log, recipes
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
-from meltwatch_stream.store.labels import Label
+from meltwatch_stream.store.labelling import labels
+from meltwatch_stream.store.labelling.labels import Label
 
 _FOLLOW_S = 30
 

@@ -11,9 +11,9 @@ from meltwatch_models.frames import Frame, Size
 from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_stream.capacity import measure_capacity, sample_frames, stand_in_frames
-from meltwatch_stream.cookbook import Cookbook
+from meltwatch_stream.judging.recipe import Recipe
+from meltwatch_stream.monitor.recipe_loader import RecipeLoader
 from meltwatch_stream.mqtt.subscription import Subscription
-from meltwatch_stream.recipe import Recipe
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.opening import open_source
 from meltwatch_stream.store.folder import DATABASE, DataFolder, get_state
@@ -66,7 +66,7 @@ class _Doctor:
         self._recipe: Recipe | None = None
         self._recipe_error: MeltwatchError | None = None
         try:
-            self._recipe = Cookbook(settings.model_copy(update={"device": "cpu"})).rehearse(
+            self._recipe = RecipeLoader(settings.model_copy(update={"device": "cpu"})).rehearse(
                 self._folder
             )
         except MeltwatchError as error:

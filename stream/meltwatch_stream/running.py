@@ -11,12 +11,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.cell import Cell
-from meltwatch_stream.cookbook import Cookbook
-from meltwatch_stream.metrics import serve_metrics
-from meltwatch_stream.monitor import Monitor
+from meltwatch_stream.monitor.cell import Cell
+from meltwatch_stream.monitor.loop import Monitor
+from meltwatch_stream.monitor.recipe_loader import RecipeLoader
+from meltwatch_stream.monitor.status import Reporter
 from meltwatch_stream.mqtt.embedded import embedded_broker
-from meltwatch_stream.reporter import Reporter
+from meltwatch_stream.outputs.metrics import serve_metrics
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.store import runs
 from meltwatch_stream.store.folder import DataFolder
@@ -41,7 +41,7 @@ def open_monitor(settings: Settings) -> Iterator[Monitor]:
         # glibc hands a batch's arrays back to the system, and then faults them in again for the
         # next batch, until it has seen a larger block freed.
         np.empty(8 * 2**20, np.uint8)
-        cookbook = Cookbook(settings)
+        loader = RecipeLoader(settings)
         folder = DataFolder(settings.folder, create=True)
         stack.enter_context(folder.monitoring())
         with folder.reading() as db:
@@ -51,7 +51,7 @@ def open_monitor(settings: Settings) -> Iterator[Monitor]:
                     "change; give the replay a folder of its own with --data-dir"
                 )
         broker = settings.broker or stack.enter_context(embedded_broker())
-        cell = Cell(settings, run, broker, cookbook, folder, stack)
+        cell = Cell(settings, run, broker, loader, folder, stack)
         reporter = Reporter(cell)
         metrics_url = stack.enter_context(serve_metrics(settings.metrics, settings.cell, reporter))
         yield Monitor(cell, reporter, metrics_url)

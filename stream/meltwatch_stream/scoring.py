@@ -19,11 +19,11 @@ from meltwatch_models.frames import Floats, naming
 from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_models.threaded import map_ahead
+from meltwatch_stream.files.spreadsheet import as_text
 from meltwatch_stream.judging.verdicts import published
-from meltwatch_stream.sources.images import ImageReel
-from meltwatch_stream.sources.opening import open_reel
-from meltwatch_stream.sources.reel import Reel
-from meltwatch_stream.spreadsheet import as_text
+from meltwatch_stream.sources.images import ImageReader
+from meltwatch_stream.sources.opening import open_reader
+from meltwatch_stream.sources.reader import FrameReader
 
 COLUMNS = ("file", "frame", "score", "defect", "class", "novelty", "verdict")
 _Prepared = tuple[tuple[str, int], Floats]
@@ -45,8 +45,8 @@ def score_frames(
     model: Model, source: Path | str, progress: Callable[[str, int, int], None] = lambda *_: None
 ) -> Iterator[Scored]:
     """Score a folder of frames, an image, a video or a recording, in bounded memory."""
-    with closing(open_reel(Path(source))) as reel, _read_ahead(model, reel) as prepared:
-        length, any_fit, misfit = reel.length or 0, False, ""
+    with closing(open_reader(Path(source))) as reader, _read_ahead(model, reader) as prepared:
+        length, any_fit, misfit = reader.length or 0, False, ""
         for start in range(0, length, MAX_BATCH):
             progress("Scoring", start, length)
             names, batch = zip(*islice(prepared, MAX_BATCH), strict=True)
@@ -94,20 +94,20 @@ def write_scores(rows: Iterator[Scored], path: Path) -> Counter[str]:
 
 
 @contextmanager
-def _read_ahead(model: Model, reel: Reel) -> Iterator[Iterator[_Prepared]]:
-    indices = range(reel.length or 0)
-    if not isinstance(reel, ImageReel):  # the others can only be read in order
-        yield map(partial(_prepare, model, reel), indices)
+def _read_ahead(model: Model, reader: FrameReader) -> Iterator[Iterator[_Prepared]]:
+    indices = range(reader.length or 0)
+    if not isinstance(reader, ImageReader):  # the others can only be read in order
+        yield map(partial(_prepare, model, reader), indices)
         return
     with ExitStack() as copies:
-        # A reel holds its current file open, so each thread needs its own.
-        reel_of = cache(lambda thread: copies.enter_context(closing(copy(reel))))
-        with map_ahead(lambda at: _prepare(model, reel_of(get_ident()), at), indices) as prepared:
+        # A reader holds its current file open, so each thread needs its own.
+        reader_of = cache(lambda thread: copies.enter_context(closing(copy(reader))))
+        with map_ahead(lambda at: _prepare(model, reader_of(get_ident()), at), indices) as prepared:
             yield prepared
 
 
-def _prepare(model: Model, reel: Reel, index: int) -> _Prepared:
-    frame, name = reel.frame(index), reel.name(index)
+def _prepare(model: Model, reader: FrameReader, index: int) -> _Prepared:
+    frame, name = reader.frame(index), reader.name(index)
     with naming(name[0]):
-        model.check([frame], reel.capture)
+        model.check([frame], reader.capture)
     return name, model.info.preparation.apply([frame])

@@ -15,10 +15,11 @@ from meltwatch.report.wording import duration, percent
 from meltwatch_models.errors import InputError
 from meltwatch_stream.control import Control
 from meltwatch_stream.messages import Context
-from meltwatch_stream.store import alarms, history, jobs, log, places, recipes, runs
+from meltwatch_stream.store import alarms, jobs, log, recipes, runs
 from meltwatch_stream.store.archive import archive_job, restore_job
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.log import Actor
+from meltwatch_stream.store.queries import history, places
 from tests.rig.builds import MODEL, alarm_over, at, frame_at, log_frames, write_build
 from tests.rig.cell import sim_frames_of
 from tests.rig.commands import meltwatch

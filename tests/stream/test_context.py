@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.context import ContextTrack
+from meltwatch_stream.inputs.context import ContextTrack
 from meltwatch_stream.messages import ContextMessage
 
 S = 1_000_000

@@ -6,10 +6,10 @@ from scipy.special import expit
 from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from meltwatch_training import thresholds
-from meltwatch_training.calibration import Calibration
 from meltwatch_training.figures import Ranking, Rate
-from meltwatch_training.selection import evidence
+from meltwatch_training.fitting import thresholds
+from meltwatch_training.fitting.calibration import Calibration
+from meltwatch_training.fitting.selection import evidence
 
 scores = st.lists(st.integers(1, 99).map(lambda n: n / 100), min_size=1, max_size=200).map(np.array)
 

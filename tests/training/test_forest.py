@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from meltwatch_training.forest import Forest
+from meltwatch_training.learners.forest import Forest
 
 
 @pytest.mark.parametrize("classes", [[3], [0, 1], [0, 2], [0, 1, 4]])

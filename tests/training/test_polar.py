@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from meltwatch_models.devices import cpu_session
 from meltwatch_models.frames import Size
-from meltwatch_training.graph import Graph
-from meltwatch_training.polar import RINGS, SECTORS, PolarFeatures, polar_matrix
+from meltwatch_training.export.graph import Graph
+from meltwatch_training.learners.polar import RINGS, SECTORS, PolarFeatures, polar_matrix
 from tests.training.pools import pools
 
 sizes = st.builds(Size, st.integers(8, 70), st.integers(8, 70))

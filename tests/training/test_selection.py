@@ -3,7 +3,7 @@ import pytest
 
 from meltwatch_models.errors import InputError
 from meltwatch_training import Dataset, TrainSettings, train
-from meltwatch_training.costs import Cost
+from meltwatch_training.fitting.costs import Cost
 from tests.training.pools import mixed_labels, pool_dataset, pools
 
 DATASET = pool_dataset(size=(64, 64), ok=60, wide=12)
@@ -11,7 +11,7 @@ DATASET = pool_dataset(size=(64, 64), ok=60, wide=12)
 
 @pytest.fixture
 def without_torch(monkeypatch):
-    monkeypatch.setattr("meltwatch_training.recipes.find_spec", lambda module: None)
+    monkeypatch.setattr("meltwatch_training.fitting.candidates.find_spec", lambda module: None)
 
 
 @pytest.fixture
@@ -27,8 +27,8 @@ def known_costs(monkeypatch, slowness):
         latency_us = slowness * {"polar-forest": 3, "mnd": 10}.get(recipe.model, recipe.side)
         return Cost(latency_us, fit_s=latency_us / 1000)
 
-    monkeypatch.setattr("meltwatch_training.costs.latency_us", lambda *_: 12 * slowness)
-    monkeypatch.setattr("meltwatch_training.selection.probe", probe)
+    monkeypatch.setattr("meltwatch_training.fitting.costs.latency_us", lambda *_: 12 * slowness)
+    monkeypatch.setattr("meltwatch_training.fitting.selection.probe", probe)
 
 
 def tried(training):

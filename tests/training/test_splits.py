@@ -3,8 +3,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltwatch_training.grouping import group_frames
-from meltwatch_training.splits import grouped_folds
+from meltwatch_training.data.grouping import group_frames
+from meltwatch_training.data.splits import grouped_folds
 
 frames = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), min_size=1, max_size=60)
 

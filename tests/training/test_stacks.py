@@ -8,8 +8,8 @@ from meltwatch_stream.scoring import score_frames
 from meltwatch_stream.store import models
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_training import TrainSettings, load_dataset, train
+from meltwatch_training.data.survey import frame_digest, survey
 from meltwatch_training.retraining.original import load_original
-from meltwatch_training.survey import frame_digest, survey
 from tests.rig.cell import sim_frames_of
 
 

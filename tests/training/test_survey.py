@@ -5,7 +5,7 @@ import pytest
 
 from meltwatch_models.errors import InputError
 from meltwatch_training import Dataset, Example, load_dataset
-from meltwatch_training.survey import survey
+from meltwatch_training.data.survey import survey
 from tests.training.pools import pools, write_image
 
 
@@ -50,7 +50,7 @@ def test_full_frames_are_not_kept():
 
 
 def test_large_sets_go_to_a_temporary_file(monkeypatch):
-    monkeypatch.setattr("meltwatch_training.survey._IN_MEMORY_BYTES", 1000)
+    monkeypatch.setattr("meltwatch_training.data.survey._IN_MEMORY_BYTES", 1000)
     frames = pools(["ok"] * 4)
     images = survey(Dataset.from_frames(frames, ["ok"] * 4), [32]).images[32]
     assert isinstance(images, np.memmap)

@@ -5,8 +5,8 @@ import pytest
 
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_training import Dataset, TrainSettings, evaluate, load_dataset, train
-from meltwatch_training.calibration import Calibration
-from meltwatch_training.export import check_export
+from meltwatch_training.export.check import check_export
+from meltwatch_training.fitting.calibration import Calibration
 from tests.training.pools import FOREST, mixed_labels, pool_dataset, pools
 
 
@@ -82,7 +82,7 @@ def test_only_representative_frames_set_rates_and_mistakes_reach_cada():
 
 
 def test_a_fit_draws_from_a_large_set_but_every_frame_is_scored(monkeypatch):
-    monkeypatch.setattr("meltwatch_training.validation.MOST_PER_FIT", 100)
+    monkeypatch.setattr("meltwatch_training.fitting.validation.MOST_PER_FIT", 100)
     training = train(pool_dataset(ok=300, wide=10), FOREST)
     assert len(training.validation.frames()) == 60
     assert training.card.validation.false_alarm_rate.total == 300

@@ -10,7 +10,7 @@ from meltwatch_stream import lazy
 
 if TYPE_CHECKING:
     from meltwatch_training.balancers.cada import Cada, Cluster
-    from meltwatch_training.dataset import Dataset, Example, load_dataset
+    from meltwatch_training.data.dataset import Dataset, Example, load_dataset
     from meltwatch_training.evaluation import Evaluation, evaluate
     from meltwatch_training.settings import TrainSettings
     from meltwatch_training.training import Training, train
@@ -20,13 +20,13 @@ else:
         {
             "Cada": "balancers.cada",
             "Cluster": "balancers.cada",
-            "Dataset": "dataset",
+            "Dataset": "data.dataset",
             "Evaluation": "evaluation",
-            "Example": "dataset",
+            "Example": "data.dataset",
             "TrainSettings": "settings",
             "Training": "training",
             "evaluate": "evaluation",
-            "load_dataset": "dataset",
+            "load_dataset": "data.dataset",
             "train": "training",
         },
     )

@@ -12,12 +12,12 @@ from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_models.threaded import map_ahead
 from meltwatch_training.arrays import Progress, Reals, silent
-from meltwatch_training.dataset import Dataset, Example
-from meltwatch_training.figures import Figures, Scored
-from meltwatch_training.grouping import group_frames
+from meltwatch_training.data.dataset import Dataset, Example
+from meltwatch_training.data.grouping import group_frames
+from meltwatch_training.data.survey import frame_digest
+from meltwatch_training.data.thumbnails import thumbnails
+from meltwatch_training.figures import Figures, ScoredFrames
 from meltwatch_training.retraining.reserve import on_card
-from meltwatch_training.survey import frame_digest
-from meltwatch_training.thumbnails import thumbnails
 
 NOVEL = "novel"
 """What a model without defect classes calls a frame that it flags."""
@@ -30,7 +30,7 @@ class Evaluation:
     """`figures` covers the representative frames; `scored` and `novelty` have every frame."""
 
     figures: Figures
-    scored: Scored
+    scored: ScoredFrames
     novelty: Reals | None
     warnings: list[str]
 
@@ -55,7 +55,7 @@ def evaluate(model: Model, dataset: Dataset, progress: Progress = silent) -> Eva
             outputs.append(model.infer(images))
 
     labels, classes = dataset.labels, answers(model.info.classes)
-    scored = Scored(
+    scored = ScoredFrames(
         truth=np.array([classes[0], *dataset.classes[1:]])[labels],
         defect=labels > 0,
         groups=group_frames(np.vstack(small), labels, dataset.groups, np.array(digests)).names,

@@ -90,7 +90,7 @@ class Figures(Record):
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredFrames:
     """Frames that a model has not learned from, with the truth and the model's answers."""
 
     truth: Names

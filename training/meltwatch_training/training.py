@@ -14,21 +14,21 @@ from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_models.packing import pack
 from meltwatch_training.arrays import Progress, silent
+from meltwatch_training.card.cautions import cautions
 from meltwatch_training.card.page import render_card
-from meltwatch_training.cautions import cautions
-from meltwatch_training.costs import BATCH, latency_us
-from meltwatch_training.dataset import GOOD_NAMES, Dataset
+from meltwatch_training.card.summary import Card, DataSummary
+from meltwatch_training.data.dataset import GOOD_NAMES, Dataset
+from meltwatch_training.data.splits import cap_classes
+from meltwatch_training.data.survey import survey
 from meltwatch_training.evaluation import answers
-from meltwatch_training.export import check_export
-from meltwatch_training.operating_point import OperatingPoint
-from meltwatch_training.recipes import resolve
+from meltwatch_training.export.check import check_export
+from meltwatch_training.fitting.candidates import resolve
+from meltwatch_training.fitting.costs import BATCH, latency_us
+from meltwatch_training.fitting.operating_point import OperatingPoint
+from meltwatch_training.fitting.selection import Search, Trial, sides_to_try
+from meltwatch_training.fitting.validation import OutOfFold, Validation
 from meltwatch_training.retraining.original import list_original
-from meltwatch_training.selection import Search, Trial, sides_to_try
 from meltwatch_training.settings import TrainSettings
-from meltwatch_training.splits import cap_classes
-from meltwatch_training.summary import Card, DataSummary
-from meltwatch_training.survey import survey
-from meltwatch_training.validation import OutOfFold, Validation
 
 NOMINAL_FPS = 100
 _CLEAR_DIFFERENCE = 0.02

@@ -25,7 +25,7 @@ _ALARM_HOLD_S = 2.0
 
 
 @dataclass
-class Cell:
+class ConsoleCell:
     """One thread feeds it, and replaces its fields whole, so that others may read them."""
 
     name: str
@@ -78,7 +78,7 @@ class Cells:
     """Listens until closed. `broker` is asked again whenever the connection fails."""
 
     def __init__(self, broker: Callable[[], str], settings: MqttSettings) -> None:
-        self.by_name: dict[str, Cell] = {}
+        self.by_name: dict[str, ConsoleCell] = {}
         self._broker, self._settings = broker, settings
         self._subscription = self._subscribe()
         self._closing = threading.Event()
@@ -111,7 +111,7 @@ class Cells:
         self._subscription.__exit__()
 
     def _hear(self, heard: Heard) -> None:
-        cell = self.by_name.get(heard.cell) or Cell(heard.cell)
+        cell = self.by_name.get(heard.cell) or ConsoleCell(heard.cell)
         if heard.name == "status":
             cell.hear_status(msgspec.json.decode(heard.payload, type=Status))
         else:

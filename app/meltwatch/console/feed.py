@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from meltwatch.report import pictures
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import FrameMessage
-from meltwatch_stream.store import history, preview
+from meltwatch_stream.store import preview
 from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.queries import history
 
 TREND_S, BIN_US = 60, 200_000
 _FRESH_US = 2_000_000

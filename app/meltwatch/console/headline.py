@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from meltwatch.console.cells import RECENT_S, Cell
+from meltwatch.console.cells import RECENT_S, ConsoleCell
 from meltwatch.report.wording import clock, counted, sentence
 from meltwatch_stream.messages import Alarm, FrameMessage, Status
 
@@ -13,7 +13,9 @@ class Headline(NamedTuple):
     detail: str
 
 
-def headline(cell: Cell, broker_problem: str | None, frame: FrameMessage | None = None) -> Headline:
+def headline(
+    cell: ConsoleCell, broker_problem: str | None, frame: FrameMessage | None = None
+) -> Headline:
     """How a cell is doing; `frame` is the one on show, if that is fresh."""
     status = cell.status
     if broker_problem:

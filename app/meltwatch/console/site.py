@@ -7,15 +7,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from meltwatch.console.access import Access
-from meltwatch.console.cells import Cell, Cells
+from meltwatch.console.cells import Cells, ConsoleCell
 from meltwatch.console.feed import Pictures, Shown, Trend
 from meltwatch.console.headline import Headline, headline
 from meltwatch.task import Task
 from meltwatch_models.errors import InputError
 from meltwatch_stream.mqtt.address import LOCAL_BROKER
 from meltwatch_stream.settings import Settings
-from meltwatch_stream.store import history
 from meltwatch_stream.store.folder import DataFolder, get_state
+from meltwatch_stream.store.queries import history
 
 MAX_NOTICE = 1000
 _RUNS_LOOK_S = 0.5
@@ -39,11 +39,13 @@ class Site:
         self.cells.close()
 
     @property
-    def cell(self) -> Cell:
+    def cell(self) -> ConsoleCell:
         """The cell that writes to this folder, whatever it is called; else the one named."""
         heard, name = self.cells.by_name, self.settings.cell
         own = [cell for cell in heard.values() if self._writes_here(cell)]
-        return max(own, key=lambda cell: cell.is_alive, default=heard.get(name) or Cell(name))
+        return max(
+            own, key=lambda cell: cell.is_alive, default=heard.get(name) or ConsoleCell(name)
+        )
 
     def headline(self, shown: Shown | None = None) -> Headline:
         cell, problem = self.cell, self.cells.problem
@@ -67,7 +69,7 @@ class Site:
             self.task = Task(title, *arguments, f"--data-dir={self.folder.path}")
         return f"{title} has started"
 
-    def _writes_here(self, cell: Cell) -> bool:
+    def _writes_here(self, cell: ConsoleCell) -> bool:
         if cell.status is None:
             return False
         if cell.status.run not in self._runs and time.monotonic() > self._looked_s + _RUNS_LOOK_S:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meltwatch_stream.store import scores
 from meltwatch_stream.store.folder import Db
-from meltwatch_stream.store.labels import GOOD
+from meltwatch_stream.store.labelling.labels import GOOD
+from meltwatch_stream.store.queries import scores
 
 _EXAMPLES = 12
 
@@ -29,7 +29,7 @@ class Effect(NamedTuple):
     labelled_good: int
     current: Outcome
     proposed: Outcome
-    examples: list[scores.Scored]
+    examples: list[scores.PastScores]
     """Kept frames whose verdict would change."""
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from meltwatch.report import charts
 from meltwatch_stream.messages import Alarm
-from meltwatch_stream.store import history, job_totals, log, places
-from meltwatch_stream.store.coverage import coverage
+from meltwatch_stream.store import job_totals, log
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.queries import history, places
+from meltwatch_stream.store.queries.coverage import coverage
 
 CLIPPED = ("defect", "novelty", "width", "length", "area")
 """The kinds of alarm whose frames the recorder keeps."""
@@ -61,7 +62,7 @@ class Build:
         return history.settings_in(self.db, self.name)
 
     @cached_property
-    def changes(self) -> list[log.Entry]:
+    def changes(self) -> list[log.LogEntry]:
         return history.changes_to(self.db, self.name, self.settings)
 
     @property

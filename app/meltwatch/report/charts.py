@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.store.job_totals import Layer
-from meltwatch_stream.store.places import Map, Spot
+from meltwatch_stream.store.queries.places import Map, Spot
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 900, 58, 16, 14, 42
 _PLOT_WIDTH = WIDTH - LEFT - RIGHT

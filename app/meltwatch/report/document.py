@@ -15,8 +15,9 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.output import whole_file
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import Alarm
-from meltwatch_stream.store import frames, history
+from meltwatch_stream.store import frames
 from meltwatch_stream.store.folder import DataFolder, Db
+from meltwatch_stream.store.queries import history
 
 MAX_PICTURED, MAX_ROWS = 200, 2000
 """Alarms with pictures, and rows of any table. The CSV files have no limit."""

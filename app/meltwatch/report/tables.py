@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from meltwatch.report.build import Build
 from meltwatch.report.wording import local
-from meltwatch_stream.spreadsheet import as_text
+from meltwatch_stream.files.spreadsheet import as_text
 from meltwatch_stream.store.summaries import place_of
 
 Rows = Iterator[tuple[object, ...]]

@@ -9,20 +9,20 @@ import msgspec
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.mqtt.link import Link
 from meltwatch_stream.store import alarms
-from meltwatch_stream.store.scribe import Scribe
+from meltwatch_stream.store.writer import StoreWriter
 
 MAX_UNDELIVERED = 50_000
 _IN_FLIGHT = 16
 
 
 class Outbox:
-    """Sends from memory while the scribe stores, so that a slow disk delays no alarm.
+    """Sends from memory while the writer stores, so that a slow disk delays no alarm.
 
     Past `MAX_UNDELIVERED`, revisions are only stored; the next start sends them.
     """
 
-    def __init__(self, link: Link, scribe: Scribe, left_over: Iterable[Alarm]) -> None:
-        self._link, self._scribe = link, scribe
+    def __init__(self, link: Link, writer: StoreWriter, left_over: Iterable[Alarm]) -> None:
+        self._link, self._writer = link, writer
         self._waiting = deque(left_over)
         self._sent = self._connection = self._only_stored = 0
 
@@ -34,7 +34,7 @@ class Outbox:
         return bool(self._waiting)
 
     def add(self, alarm: Alarm) -> None:
-        self._scribe.submit(partial(alarms.save, alarm=alarm))
+        self._writer.submit(partial(alarms.save, alarm=alarm))
         if self._only_stored or len(self._waiting) >= MAX_UNDELIVERED:
             self._only_stored += 1
         else:
@@ -55,4 +55,4 @@ class Outbox:
     def _done(self, alarm: Alarm) -> None:
         self._waiting.remove(alarm)
         self._sent -= 1
-        self._scribe.submit(partial(alarms.mark_delivered, alarm=alarm))
+        self._writer.submit(partial(alarms.mark_delivered, alarm=alarm))

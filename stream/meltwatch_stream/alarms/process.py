@@ -8,9 +8,9 @@ from typing import Literal
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.episodes import Episodes
 from meltwatch_stream.alarms.rule import DEFAULT_BUDGET_PER_HOUR, choose_rule, choose_slow_rule
+from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import AlarmKind, AlarmRule, FrameMessage
-from meltwatch_stream.recipe import Recipe
 from meltwatch_stream.settings.schema import AlarmSettings
 
 _HINTS = {

@@ -17,7 +17,7 @@ SHAPE_THE_PICTURE = (
 
 
 @dataclass(frozen=True, slots=True)
-class Setup:
+class CameraSetup:
     """The camera as it reads back."""
 
     capture: Capture
@@ -25,7 +25,7 @@ class Setup:
     notes: tuple[str, ...]
 
 
-def configure(nodes: Nodes, settings: CameraSettings) -> Setup:
+def configure(nodes: Nodes, settings: CameraSettings) -> CameraSetup:
     # Other nodes go first, since binning, user sets and link limits change the ranges below.
     # Those that must wait for a named setting get their turn afterwards, still in order.
     nodes.prepare("TriggerSelector", "FrameStart")
@@ -54,7 +54,7 @@ def configure(nodes: Nodes, settings: CameraSettings) -> Setup:
             f"camera.fps is {settings.fps:g}, but this camera reaches {fps:.6g} with these "
             "settings; shorten the exposure, or choose a smaller region or pixel format"
         )
-    return Setup(Capture(fps=fps, camera=_picture_nodes(nodes)), triggered, tuple(notes))
+    return CameraSetup(Capture(fps=fps, camera=_picture_nodes(nodes)), triggered, tuple(notes))
 
 
 def _set_others(nodes: Nodes, waiting: list[tuple[str, NodeValue]]) -> None:

@@ -12,15 +12,15 @@ from meltwatch_models.frames import Floats, Frame
 from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_models.preparation import Preparation
-from meltwatch_stream.judging.gate import Gate, Sight
+from meltwatch_stream.judging.counters import Counters
 from meltwatch_stream.judging.geometry import Geometry
+from meltwatch_stream.judging.laser_gate import LaserGate, Sight
 from meltwatch_stream.judging.picture import measure_levels
+from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import Verdicts, published
 from meltwatch_stream.messages import AlarmKind, Context, FrameMessage, Pool, Verdict
-from meltwatch_stream.recipe import Recipe
 from meltwatch_stream.settings.schema import LaserSettings
 from meltwatch_stream.sources.source import Batch
-from meltwatch_stream.tally import Tally
 
 _WORTH_SHARING_BYTES = 4 * 2**20
 _PICTURE_FAULTS = {
@@ -44,13 +44,13 @@ class Judge:
         laser: LaserSettings,
         run: str,
         number: int,
-        tally: Tally,
+        counters: Counters,
         worker: Executor,
     ) -> None:
         self.recipe, self.number = recipe, number
         self.misfit: InputError | None = None
-        self._run, self._tally, self._worker = run, tally, worker
-        self._gate = Gate(laser, recipe.model.info.peak_range[0] if recipe.model else None)
+        self._run, self._counters, self._worker = run, counters, worker
+        self._gate = LaserGate(laser, recipe.model.info.peak_range[0] if recipe.model else None)
         self._seen: tuple[Frame, Capture | None] | None = None
         self._lit_peak: float | None = None
         self._unit: Literal["mm", "px"] = "mm" if recipe.pool.mm_per_px else "px"
@@ -79,13 +79,13 @@ class Judge:
         self._adapt(batch.frames[0], capture)
         model = None if self.misfit else self.recipe.model
         images = self._prepare(self._preparation, batch.frames)
-        self._tally.lap("prepare")
+        self._counters.lap("prepare")
         levels = measure_levels(images)
         full_scale = batch.full_scale or (255 if batch.frames[0].dtype == np.uint8 else None)
         sights = self._gate.sights(levels, at_s, contexts, full_scale)
         lit = Sight.LIT in sights
         pools = self._geometry.measure(images, levels).tolist() if lit else repeat(None)
-        self._tally.lap("measure")
+        self._counters.lap("measure")
 
         problem: tuple[AlarmKind, str] | None = None
         scores: Any = repeat(None)
@@ -102,7 +102,7 @@ class Judge:
             scores, kinds = published(outputs.score), model.likeliest_defects(outputs)
             novelties = novelties if outputs.novelty is None else published(outputs.novelty)
             embedding = outputs.embedding
-        self._tally.lap("infer")
+        self._counters.lap("infer")
 
         messages = []
         threshold, run, number, unit = self.recipe.threshold, self._run, self.number, self._unit

@@ -22,7 +22,7 @@ _ENCRYPTED = [
 
 
 @dataclass
-class Visitor(User):
+class OpcUaUser(User):
     may_write: bool = False
 
 
@@ -44,13 +44,13 @@ class _Door(UserManager):
         username: str | None = None,
         password: str | None = None,
         certificate: Any = None,
-    ) -> Visitor | None:
+    ) -> OpcUaUser | None:
         if isinstance(self._admit, Client):
             client: Client | None = self._admit
         else:
             # asyncua opens unencrypted channels for discovery. Those carry no certificate.
             client = self._admit.admit(certificate) if certificate else None
-        return client and Visitor(UserRole.User, client.name, client.may_write)
+        return client and OpcUaUser(UserRole.User, client.name, client.may_write)
 
 
 async def guard(server: Server, settings: Settings) -> str:

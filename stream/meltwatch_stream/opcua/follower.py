@@ -11,7 +11,7 @@ from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import DECODERS, Alarm
 from meltwatch_stream.mqtt.subscription import Subscription
-from meltwatch_stream.opcua.outlook import Outlook
+from meltwatch_stream.opcua.cell_state import CellState
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.store import alarms
 from meltwatch_stream.store.folder import DataFolder
@@ -23,7 +23,7 @@ class Follower:
     def __init__(self, settings: Settings, broker: str) -> None:
         self._folder = settings.folder
         self._subscription = Subscription(broker, settings.mqtt, settings.cell)
-        self._outlook = Outlook(settings.opcua.hold_s, self._stored_alarm)
+        self._cell_state = CellState(settings.opcua.hold_s, self._stored_alarm)
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._listen, name="meltwatch-follow", daemon=True)
         self._thread.start()
@@ -33,7 +33,7 @@ class Follower:
             raise MeltwatchError("the OPC UA server no longer hears the broker; start it again")
         address, problem = self._subscription.address, self._subscription.problem
         with self._lock:
-            return self._outlook.values(
+            return self._cell_state.values(
                 time.monotonic(), problem and f"no broker at {address}: {problem}"
             )
 
@@ -52,7 +52,7 @@ class Follower:
                     now_s = time.monotonic()
                     made_us = message.raised_us if heard.name == "alarm" else message.t_us
                     with self._lock:
-                        self._outlook.hear(message, now_s - abs(now_us() - made_us) / 1e6, now_s)
+                        self._cell_state.hear(message, now_s - abs(now_us() - made_us) / 1e6, now_s)
 
     def _stored_alarm(self, alarm_id: str) -> Alarm | None:
         with suppress(MeltwatchError), DataFolder(self._folder).reading() as db:

@@ -10,7 +10,7 @@ from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.address_space import AttributeService
 
 from meltwatch_stream.opcua import context
-from meltwatch_stream.opcua.access import Visitor
+from meltwatch_stream.opcua.access import OpcUaUser
 from meltwatch_stream.opcua.variables import CONTEXT, INPUTS, NAMESPACE, OUTPUTS
 
 Written: TypeAlias = Callable[[dict[str, Any], str], Awaitable[None]]
@@ -76,7 +76,7 @@ class _Writes(AttributeService):
     async def write(self, params: ua.WriteParameters, user: User) -> list[ua.StatusCode]:  # type: ignore[override]
         if user.role == UserRole.Admin:  # the server itself
             return await super().write(params, user)
-        may_write = isinstance(user, Visitor) and user.may_write
+        may_write = isinstance(user, OpcUaUser) and user.may_write
         accepted: dict[str, Any] = {}
         results = [
             self._check(each, accepted) if may_write else ua.StatusCodes.BadUserAccessDenied

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from meltwatch_models.frames import Floats
+from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.messages import Context
-from meltwatch_stream.recipe import Recipe
-from meltwatch_stream.recording.window import Take
+from meltwatch_stream.recording.window import JudgedBatch
 from meltwatch_stream.settings.schema import RecordingSettings
 from meltwatch_stream.store.frames import Reason
 
@@ -34,13 +34,13 @@ class Chooser:
         )
         self._recipe: Recipe | None = None
 
-    def choose(self, take: Take) -> Iterator[tuple[int, Reason]]:
-        """The frames of `take` to keep, by their place in it."""
-        self._adopt(take.recipe)
+    def choose(self, batch: JudgedBatch) -> Iterator[tuple[int, Reason]]:
+        """The frames of `batch` to keep, by their place in it."""
+        self._adopt(batch.recipe)
         settings, due_s = self._settings, self._due_s
-        previous_s = take.verdicts.at_s[0] if self._previous_s is None else self._previous_s
+        previous_s = batch.verdicts.at_s[0] if self._previous_s is None else self._previous_s
         for index, (at_s, frame) in enumerate(
-            zip(take.verdicts.at_s, take.verdicts.messages, strict=True)
+            zip(batch.verdicts.at_s, batch.verdicts.messages, strict=True)
         ):
             step_s, previous_s = at_s - previous_s, at_s
             if frame.verdict == "idle":
@@ -65,18 +65,18 @@ class Chooser:
                 reason = "novel"
             else:
                 continue
-            if at_s >= due_s[reason] and self.is_new(take, index, reason):
+            if at_s >= due_s[reason] and self.is_new(batch, index, reason):
                 yield index, reason
         self._previous_s = previous_s
 
-    def is_new(self, take: Take, index: int, reason: Reason) -> bool:
+    def is_new(self, batch: JudgedBatch, index: int, reason: Reason) -> bool:
         """Whether a frame is neither too soon after, nor too like, those already kept."""
-        at_s = take.verdicts.at_s[index]
-        if at_s < self._due_s[reason] or take.verdicts.embedding is None:
+        at_s = batch.verdicts.at_s[index]
+        if at_s < self._due_s[reason] or batch.verdicts.embedding is None:
             return False
-        self._adopt(take.recipe)
+        self._adopt(batch.recipe)
         self._due_s[reason] = at_s + _APART_S
-        point = take.verdicts.embedding[index] / self._spread
+        point = batch.verdicts.embedding[index] / self._spread
         if (
             self._kept
             and np.square(np.array(self._kept) - point).mean(axis=1).min() < _NEAR_DUPLICATE**2

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from meltwatch_stream.recording.window import Take, Window
+from meltwatch_stream.recording.window import JudgedBatch, Window
 from meltwatch_stream.settings.schema import RecordingSettings
 
 _MARGIN_FRAMES = 2.5
@@ -24,28 +24,28 @@ class Clips:
         last_s = min(last_s, first_s + self._settings.clip_max_s)
         self._asked.append((first_s - margin_s, last_s + margin_s))
 
-    def cut(self, fresh: Sequence[Take]) -> Iterator[tuple[Take, int]]:
-        """The frames that clips still need, from the window and the takes since the last call."""
-        takes = {id(take): take for take in fresh}
+    def cut(self, fresh: Sequence[JudgedBatch]) -> Iterator[tuple[JudgedBatch, int]]:
+        """The frames that clips still need, from the window and the batches since the last call."""
+        batches = {id(batch): batch for batch in fresh}
         while self._asked:
             from_s, until_s = self._asked.popleft()
             if until_s > self._until_s:
                 if from_s > self._until_s:  # a clip of its own
-                    yield from self._due(takes)
+                    yield from self._due(batches)
                     self._done_s = from_s
                 self._until_s = until_s
-        yield from self._due(takes)
+        yield from self._due(batches)
 
-    def _due(self, fresh: dict[int, Take]) -> Iterator[tuple[Take, int]]:
+    def _due(self, fresh: dict[int, JudgedBatch]) -> Iterator[tuple[JudgedBatch, int]]:
         done_s, until_s = self._done_s, self._until_s
         if done_s >= until_s:
             return
         recent = takewhile(
-            lambda take: take.verdicts.at_s[-1] > done_s, self._window.newest_first()
+            lambda batch: batch.verdicts.at_s[-1] > done_s, self._window.newest_first()
         )
-        takes = {id(take): take for take in recent} | fresh
-        for take in sorted(takes.values(), key=lambda take: take.verdicts.at_s[0]):
-            at_s = take.verdicts.at_s
+        batches = {id(batch): batch for batch in recent} | fresh
+        for batch in sorted(batches.values(), key=lambda batch: batch.verdicts.at_s[0]):
+            at_s = batch.verdicts.at_s
             for index in range(bisect_right(at_s, done_s), bisect_right(at_s, until_s)):
-                yield take, index
+                yield batch, index
             self._done_s = max(self._done_s, min(at_s[-1], until_s))

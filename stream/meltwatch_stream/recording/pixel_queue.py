@@ -4,10 +4,11 @@ from collections import Counter
 
 from meltwatch_models.frames import Frame
 from meltwatch_stream.messages import FrameMessage
-from meltwatch_stream.recording.window import Take
-from meltwatch_stream.store import frames, labels
+from meltwatch_stream.recording.window import JudgedBatch
+from meltwatch_stream.store import frames
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.frames import WORTH, Packed, Reason
+from meltwatch_stream.store.labelling import labels
 
 QUEUE_BYTES = 128 * 2**20
 _ROW_BYTES = 32 * 2**10  # storing even the smallest frame costs about as much as this many bytes
@@ -24,8 +25,8 @@ class PixelQueue:
         self._folder, self._quota_bytes, self._dropped = folder, quota_bytes, dropped
         self._waiting: dict[int, tuple[FrameMessage, Reason, Frame]] = {}
 
-    def add(self, take: Take, index: int, reason: Reason) -> None:
-        message, pixels = take.verdicts.messages[index], take.frames
+    def add(self, batch: JudgedBatch, index: int, reason: Reason) -> None:
+        message, pixels = batch.verdicts.messages[index], batch.frames
         if (known := self._waiting.get(message.seq)) is not None:
             if WORTH[reason] > WORTH[known[1]]:
                 self._waiting[message.seq] = message, reason, known[2]

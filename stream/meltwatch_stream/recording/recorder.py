@@ -9,15 +9,15 @@ from collections.abc import Sequence
 
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_models.frames import Frame
+from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import Recording
-from meltwatch_stream.recipe import Recipe
 from meltwatch_stream.recording.choosing import Chooser
 from meltwatch_stream.recording.clips import Clips
 from meltwatch_stream.recording.pixel_queue import QUEUE_BYTES, PixelQueue
 from meltwatch_stream.recording.shadow import Shadow
 from meltwatch_stream.recording.verdict_log import VerdictLog
-from meltwatch_stream.recording.window import Take, Window
+from meltwatch_stream.recording.window import JudgedBatch, Window
 from meltwatch_stream.settings.schema import RecordingSettings
 from meltwatch_stream.store import preview
 from meltwatch_stream.store.folder import DataFolder
@@ -43,7 +43,7 @@ class Recorder:
         """`borrowed` frames lie in a camera's buffers, and are copied."""
         self._settings, self._folder, self._borrowed = settings, folder, borrowed
         self._window = Window(int(settings.window_mb * 2**20))
-        self._offered: deque[tuple[Take, Sequence[bytes]]] = deque()
+        self._offered: deque[tuple[JudgedBatch, Sequence[bytes]]] = deque()
         self._accepted = self._refused = 0
         self._dropped: Counter[str] = Counter()
         self._verdicts = VerdictLog(folder, run)
@@ -60,12 +60,12 @@ class Recorder:
         self, frames: Sequence[Frame], judged: Verdicts, payloads: Sequence[bytes], recipe: Recipe
     ) -> None:
         owned = [frame.copy() for frame in frames] if self._borrowed else frames
-        take = self._window.add(judged, recipe, owned)
+        batch = self._window.add(judged, recipe, owned)
         if self._accepted - self._verdicts.written > MAX_UNWRITTEN:
             self._refused += len(payloads)
         else:
             self._accepted += len(payloads)
-            self._offered.append((take, payloads))
+            self._offered.append((batch, payloads))
 
     @property
     def is_behind(self) -> bool:
@@ -73,7 +73,7 @@ class Recorder:
         if self._problem or self._pixels.problem:
             return False
         if self._settings.mode == "all":
-            waiting_bytes = sum(take.size_bytes for take, _ in self._offered.copy())
+            waiting_bytes = sum(batch.size_bytes for batch, _ in self._offered.copy())
             room_bytes = min(QUEUE_BYTES, self._settings.window_mb * 2**20) / 4
             if waiting_bytes + self._pixels.size_bytes > room_bytes:
                 return True
@@ -90,16 +90,16 @@ class Recorder:
         try:
             self._choose()
             self._verdicts.write()
-            for take in self._window.newest_first() if wanted else ():
-                messages = take.verdicts.messages
+            for batch in self._window.newest_first() if wanted else ():
+                messages = batch.verdicts.messages
                 if (
-                    take.frames
+                    batch.frames
                     and messages[0].seq < wanted.stop
                     and messages[-1].seq >= wanted.start
                 ):
                     for index, message in enumerate(messages):
                         if message.seq in wanted:
-                            self._pixels.add(take, index, "asked")
+                            self._pixels.add(batch, index, "asked")
             self._pixels.write(math.inf, wanted)
         finally:
             self._turn.release()
@@ -134,25 +134,27 @@ class Recorder:
                 self._problem = str(error)
 
     def _choose(self) -> None:
-        takes = []
+        batches = []
         for _ in range(len(self._offered)):
-            take, payloads = self._offered.popleft()
-            self._verdicts.add(take.verdicts.messages, payloads)
-            takes.append(take)
-        disputed = list(self._shadow.disputed(takes)) if takes else []
-        if takes and time.monotonic() - self._previewed_s > _PREVIEW_S:
+            batch, payloads = self._offered.popleft()
+            self._verdicts.add(batch.verdicts.messages, payloads)
+            batches.append(batch)
+        disputed = list(self._shadow.disputed(batches)) if batches else []
+        if batches and time.monotonic() - self._previewed_s > _PREVIEW_S:
             self._previewed_s = time.monotonic()
-            if (frames := takes[-1].frames) and preview.is_wanted(self._folder):
-                preview.write(self._folder, takes[-1].verdicts.messages[-1], frames[-1])
+            if (frames := batches[-1].frames) and preview.is_wanted(self._folder):
+                preview.write(self._folder, batches[-1].verdicts.messages[-1], frames[-1])
         if self._settings.mode == "verdicts":
             return
-        for take, index in disputed:
-            if self._chooser.is_new(take, index, "disputed"):
-                self._pixels.add(take, index, "disputed")
-        for take in takes:
-            for index, reason in self._chooser.choose(take):
-                self._pixels.add(take, index, reason)
-            for index in range(len(take.verdicts.messages)) if self._settings.mode == "all" else ():
-                self._pixels.add(take, index, "all")
-        for take, index in self.clips.cut(takes):
-            self._pixels.add(take, index, "clip")
+        for batch, index in disputed:
+            if self._chooser.is_new(batch, index, "disputed"):
+                self._pixels.add(batch, index, "disputed")
+        for batch in batches:
+            for index, reason in self._chooser.choose(batch):
+                self._pixels.add(batch, index, reason)
+            for index in (
+                range(len(batch.verdicts.messages)) if self._settings.mode == "all" else ()
+            ):
+                self._pixels.add(batch, index, "all")
+        for batch, index in self.clips.cut(batches):
+            self._pixels.add(batch, index, "clip")

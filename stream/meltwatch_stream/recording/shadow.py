@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.recording.window import Take
+from meltwatch_stream.recording.window import JudgedBatch
 from meltwatch_stream.store.folder import DataFolder
 
 MOST_PER_TURN = 10
@@ -15,16 +15,16 @@ class Shadow:
     def __init__(self) -> None:
         self._counts: dict[tuple[str, str], Counter[str]] = {}
 
-    def disputed(self, takes: Sequence[Take]) -> Iterator[tuple[Take, int]]:
+    def disputed(self, batches: Sequence[JudgedBatch]) -> Iterator[tuple[JudgedBatch, int]]:
         """The frames on which the shadow model and the active one disagree."""
-        recipe = takes[-1].recipe
+        recipe = batches[-1].recipe
         if recipe.shadow is None or recipe.model is None:
             return
         judged = [
-            (take, index, frames[index])
-            for take in takes
-            if take.recipe is recipe and (frames := take.frames)
-            for index, message in enumerate(take.verdicts.messages)
+            (batch, index, frames[index])
+            for batch in batches
+            if batch.recipe is recipe and (frames := batch.frames)
+            for index, message in enumerate(batch.verdicts.messages)
             if message.defect is not None
         ]
         judged = judged[:: len(judged) // MOST_PER_TURN + 1]
@@ -36,11 +36,11 @@ class Shadow:
             return
         counts = self._counts.setdefault((recipe.shadow.id, recipe.model.id), Counter())
         counts["frames"] += len(judged)
-        for (take, index, _), score in zip(judged, scores, strict=True):
+        for (batch, index, _), score in zip(judged, scores, strict=True):
             flags = bool(score >= recipe.shadow.info.threshold)
-            if flags != take.verdicts.messages[index].defect:
+            if flags != batch.verdicts.messages[index].defect:
                 counts["only_shadow" if flags else "only_active"] += 1
-                yield take, index
+                yield batch, index
 
     def save(self, folder: DataFolder) -> None:
         if not self._counts:

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from msgspec import Struct
 
-from meltwatch_stream.frame_sets import whole_folder, write_frame, write_listing
+from meltwatch_stream.files.frame_sets import whole_folder, write_frame, write_listing
 from meltwatch_stream.review.queue import Item
 from meltwatch_stream.store import frames, recipes
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.labelled import (
+from meltwatch_stream.store.labelling.labelled import (
     capture_of,
     labelled_frames,
     of_one_setup,

@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.review.inspection_file import Placement, Region, read_regions
+from meltwatch_stream.review.inspection_file import InspectedRegion, Placement, read_regions
 from meltwatch_stream.review.waypoints import Waypoints
-from meltwatch_stream.store import job_totals, kinds, labels, log
+from meltwatch_stream.store import job_totals, log
 from meltwatch_stream.store.folder import DataFolder, Db
-from meltwatch_stream.store.labels import GOOD, Label
+from meltwatch_stream.store.labelling import kinds, labels
+from meltwatch_stream.store.labelling.labels import GOOD, Label
 
 MAX_RANGES = 500_000
 MAX_NEW_KINDS = 100
@@ -134,7 +135,7 @@ def _match(db: Db, table: Path, placement: Placement) -> tuple[Inspection, list[
     return Inspection(rows, warnings, new_kinds=tuple(new_kinds)), found, slips
 
 
-def _new_kinds(regions: list[Region], known: list[str]) -> tuple[list[str], list[str]]:
+def _new_kinds(regions: list[InspectedRegion], known: list[str]) -> tuple[list[str], list[str]]:
     """Of two new spellings, the rarer is taken for the slip."""
     counts = Counter(region.label for region in regions if region.label not in known)
     if len(counts) > MAX_NEW_KINDS:
@@ -154,7 +155,7 @@ def _new_kinds(regions: list[Region], known: list[str]) -> tuple[list[str], list
     return new, slips
 
 
-def _why_unmatched(region: Region, waypoints: Waypoints) -> str:
+def _why_unmatched(region: InspectedRegion, waypoints: Waypoints) -> str:
     for axis, (low, high) in region.bounds.items():
         if (extent := waypoints.extent(axis)) is None:
             return f"the context of job {region.job} had no {axis}"

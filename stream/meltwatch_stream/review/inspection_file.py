@@ -12,9 +12,9 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from meltwatch_models.errors import InputError
+from meltwatch_stream.files.tables import read_rows
 from meltwatch_stream.review import spellings
-from meltwatch_stream.store.labels import GOOD, class_name
-from meltwatch_stream.tables import read_rows
+from meltwatch_stream.store.labelling.labels import GOOD, class_name
 
 MAX_ROWS = 100_000
 POSITIONS = ("x", "y", "z")
@@ -53,7 +53,7 @@ class Placement:
             ) from None
 
 
-class Region(NamedTuple):
+class InspectedRegion(NamedTuple):
     line: int
     job: str
     label: str
@@ -63,7 +63,7 @@ class Region(NamedTuple):
 
 def read_regions(
     table: Path, placement: Placement, span_of: Callable[[str], tuple[int, int]]
-) -> tuple[list[Region], list[str]]:
+) -> tuple[list[InspectedRegion], list[str]]:
     """The rows, and the columns that were ignored. `span_of` gives a job's first and last time."""
     found = read_rows(
         table,
@@ -100,7 +100,7 @@ def read_regions(
             bounds = _bounds(row, label, placement, mark, zone, span_of(job))
         except InputError as error:
             raise InputError(f"{table}, line {line}: {error}") from error
-        regions.append(Region(line, job, label, bounds))
+        regions.append(InspectedRegion(line, job, label, bounds))
     return regions, [name for name in ignored if name not in ("job", "label")]
 
 

@@ -15,7 +15,7 @@ from meltwatch_models.preparation import Preparation
 from meltwatch_stream.review.ordering import mix_in_sample, most_instructive
 from meltwatch_stream.store import frames, job_totals, recipes
 from meltwatch_stream.store.folder import DataFolder, Db
-from meltwatch_stream.store.labelled import settings_reader
+from meltwatch_stream.store.labelling.labelled import settings_reader
 
 MAX_COUNT = 500
 

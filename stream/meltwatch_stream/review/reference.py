@@ -3,9 +3,10 @@
 from msgspec import Struct
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.store import job_totals, labels, log
+from meltwatch_stream.store import job_totals, log
 from meltwatch_stream.store.folder import DataFolder, Db
-from meltwatch_stream.store.labels import GOOD, Label
+from meltwatch_stream.store.labelling import labels
+from meltwatch_stream.store.labelling.labels import GOOD, Label
 
 
 class Reference(Struct, frozen=True):

@@ -11,9 +11,9 @@ from meltwatch_models.info import Capture
 from meltwatch_stream.simulator import toolpath
 from meltwatch_stream.simulator.chance import Dice
 from meltwatch_stream.simulator.episodes import Episode
-from meltwatch_stream.simulator.picture import Canvas, Pictures, stretched
+from meltwatch_stream.simulator.picture import Canvas, PoolDrawing, stretched
 from meltwatch_stream.simulator.process import Process, State
-from meltwatch_stream.simulator.sensor import FULL_SCALE, NOISE_OFFSETS, Sensor, Window
+from meltwatch_stream.simulator.sensor import FULL_SCALE, NOISE_OFFSETS, ProtectiveWindow, Sensor
 from meltwatch_stream.simulator.settings import SimSettings
 
 BLOCK = 128
@@ -42,7 +42,7 @@ class Truth:
 @dataclass(frozen=True, slots=True)
 class _Block:
     state: State
-    pictures: Pictures
+    pictures: PoolDrawing
     noise: list[list[int]]
     geometry: list[list[float]]
 
@@ -64,7 +64,7 @@ class SimulatedCell:
         process, dice, window, sensor = np.random.default_rng(settings.seed).spawn(4)
         self._process = Process(settings, process)
         self._noise = Dice(dice, 2)
-        self._window = Window(self.size, window)
+        self._window = ProtectiveWindow(self.size, window)
         self._sensor = Sensor(self.size, sensor)
         self._canvas = Canvas(self.size)
         self.mm_per_px = self._canvas.mm_per_px
@@ -128,7 +128,7 @@ class SimulatedCell:
         geometry = [2 * state.pool_half_width, front - back, (front + back) / 2, state.pool_y]
         return _Block(
             state,
-            Pictures(state, self._canvas),
+            PoolDrawing(state, self._canvas),
             (self._noise(indices).T * NOISE_OFFSETS).astype(int).tolist(),
             np.transpose(geometry).tolist(),
         )

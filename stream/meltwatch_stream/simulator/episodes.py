@@ -39,7 +39,7 @@ class Episode:
         return np.where((t_s >= self.start_s) & (t_s < self.end_s), level, 0.0)
 
 
-class Episodes:
+class EpisodeSchedule:
     """Laser-on time is cut into equal slots with one episode each, so any can be found at once."""
 
     def __init__(self, settings: SimSettings) -> None:

@@ -92,7 +92,7 @@ class Canvas:
         self.powers = np.stack([axes**2, axes, np.ones_like(axes)], axis=1).astype(np.float32)
 
 
-class Pictures:
+class PoolDrawing:
     """The pictures of one `State`, each drawn when asked for."""
 
     def __init__(self, state: State, canvas: Canvas) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from meltwatch_stream.simulator import toolpath
 from meltwatch_stream.simulator.chance import Dice, Series, Wobble
-from meltwatch_stream.simulator.episodes import Episode, Episodes
+from meltwatch_stream.simulator.episodes import Episode, EpisodeSchedule
 from meltwatch_stream.simulator.settings import SimSettings
 
 AFTERGLOW_S = 0.003
@@ -24,7 +24,7 @@ STUB_HZ = 19.0
 class State:
     """The process at a row of times. The last axis of every array is time."""
 
-    places: list[toolpath.Place]
+    places: list[toolpath.PathPoint]
     episodes: list[Episode | None]
     stubbing: Series
     dripping: Series
@@ -48,7 +48,7 @@ class State:
 
 class Process:
     def __init__(self, settings: SimSettings, rng: np.random.Generator) -> None:
-        self.episodes = Episodes(settings)
+        self.episodes = EpisodeSchedule(settings)
         self._slow = Wobble(rng, [1.5] * 4)
         self._fast = Wobble(rng, [25.0] * 7)
         self._ripples = Wobble(rng, [45.0] * 3 * RIPPLES)

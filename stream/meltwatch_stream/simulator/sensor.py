@@ -13,7 +13,7 @@ NOISE_OFFSETS = 1 << 16
 SPECKS = 45
 
 
-class Window:
+class ProtectiveWindow:
     """Fumes dim and blur the picture, and spatter leaves specks."""
 
     def __init__(self, size: Size, rng: np.random.Generator) -> None:

@@ -15,7 +15,7 @@ STEP_OVER_MM = 2.0
 LAYER_MM = 0.8
 
 
-class Place(NamedTuple):
+class PathPoint(NamedTuple):
     """A moment of the build. `track` counts from 0 over all layers and jobs."""
 
     track: int
@@ -46,9 +46,9 @@ def start_s(track: int) -> float:
     return layers * LAYER_S + within * (TRACK_S + RETURN_S)
 
 
-def place_at(t_s: float) -> Place:
+def place_at(t_s: float) -> PathPoint:
     layers, into_layer_s = divmod(t_s, LAYER_S)
     within = min(int(into_layer_s / (TRACK_S + RETURN_S)), TRACKS_PER_LAYER - 1)
-    return Place(
+    return PathPoint(
         int(layers) * TRACKS_PER_LAYER + within, into_layer_s - within * (TRACK_S + RETURN_S)
     )

@@ -1,4 +1,4 @@
-"""A folder of frame files, or a single one, as a reel."""
+"""Reading a folder of frame files, or a single one."""
 
 from bisect import bisect_right
 from itertools import accumulate
@@ -7,10 +7,10 @@ from pathlib import Path
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, FrameFile, count_frames, list_images
 from meltwatch_models.info import Capture
-from meltwatch_stream.sources.reel import Reel
+from meltwatch_stream.sources.reader import FrameReader
 
 
-class ImageReel(Reel):
+class ImageReader(FrameReader):
     def __init__(self, path: Path) -> None:
         self._folder = path if path.is_dir() else path.parent
         self._paths = list_images(path) if path.is_dir() else [path]

@@ -6,24 +6,24 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import IMAGE_SUFFIXES
 from meltwatch_stream.camera.settings import CameraSettings
 from meltwatch_stream.settings import Settings
-from meltwatch_stream.sources.images import ImageReel
-from meltwatch_stream.sources.recording import RecordedReel, is_recording
-from meltwatch_stream.sources.reel import Reel
+from meltwatch_stream.sources.images import ImageReader
+from meltwatch_stream.sources.reader import FrameReader
+from meltwatch_stream.sources.recording import RecordingReader, is_recording
 from meltwatch_stream.sources.replay import Replay
-from meltwatch_stream.sources.simulated import SimulatedReel
+from meltwatch_stream.sources.simulated import SimulatedReader
 from meltwatch_stream.sources.source import Source
-from meltwatch_stream.sources.video import VideoReel
+from meltwatch_stream.sources.video import VideoReader
 
 
-def open_reel(path: Path) -> Reel:
+def open_reader(path: Path) -> FrameReader:
     """The frames in a folder, an image file, a video or a recording."""
     if is_recording(path):
-        return RecordedReel(path)
+        return RecordingReader(path)
     if not path.exists():
         raise InputError(f"{path} does not exist; name a folder of frames, a video or a recording")
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-        return ImageReel(path)
-    return VideoReel(path)
+        return ImageReader(path)
+    return VideoReader(path)
 
 
 def camera_settings(settings: Settings, camera: CameraSettings) -> CameraSettings:
@@ -43,10 +43,10 @@ def open_source(settings: Settings, camera: CameraSettings) -> Source:
     path = Path(settings.source)
     if settings.source == "sim":
         sim = settings.sim.model_copy(update={"fps": fps or settings.sim.fps})
-        replay = Replay(SimulatedReel(sim), None if settings.fps == "max" else sim.fps)
+        replay = Replay(SimulatedReader(sim), None if settings.fps == "max" else sim.fps)
     elif path.name.lower() == "sim" and not path.exists():
         raise InputError(f"{path} does not exist; for the simulated cell, write just `sim`")
     else:
-        replay = Replay(open_reel(path), fps, settings.loop)
+        replay = Replay(open_reader(path), fps, settings.loop)
     replay.reconfigure(camera)
     return replay

@@ -1,4 +1,4 @@
-"""The kept frames of a recorded run as a reel."""
+"""Reading the kept frames of a recorded run."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame
 from meltwatch_models.info import Capture
 from meltwatch_stream.messages import FrameMessage
-from meltwatch_stream.sources.reel import Reel
+from meltwatch_stream.sources.reader import FrameReader
 from meltwatch_stream.store import frames, verdicts
 from meltwatch_stream.store.folder import DATABASE, DataFolder
 
@@ -19,7 +19,7 @@ def is_recording(path: Path) -> bool:
     return ((path if path.exists() else path.parent) / DATABASE).is_file()
 
 
-class RecordedReel(Reel):
+class RecordingReader(FrameReader):
     """Its context is replayed too, since that decides which frames are judged."""
 
     is_cropped = True

@@ -1,4 +1,4 @@
-"""Playing a reel as if it were a camera."""
+"""Playing stored or simulated frames as if they came from a camera."""
 
 import logging
 import math
@@ -9,7 +9,7 @@ from meltwatch_models.frames import Frame, Size
 from meltwatch_models.info import Capture
 from meltwatch_stream.camera.settings import CameraSettings, Region
 from meltwatch_stream.clock import MAX_LAG_S, now_us
-from meltwatch_stream.sources.reel import Reel
+from meltwatch_stream.sources.reader import FrameReader
 from meltwatch_stream.sources.source import Batch
 
 DECODED_BYTES = 512 * 2**20
@@ -22,21 +22,21 @@ log = logging.getLogger("meltwatch")
 class Replay:
     """With `fps`, frames come on schedule and can be lost. Without, they wait to be taken."""
 
-    def __init__(self, reel: Reel, fps: float | None = None, loop: int = 1) -> None:
-        self.reel, self.fps = reel, fps
+    def __init__(self, reader: FrameReader, fps: float | None = None, loop: int = 1) -> None:
+        self.reader, self.fps = reader, fps
         self.first_error: InputError | None = None
         self.job: object = None
-        """The job that the reel's own context last named."""
-        self._end = math.inf if reel.length is None else reel.length * loop
+        """The job that the reader's own context last named."""
+        self._end = math.inf if reader.length is None else reader.length * loop
         self._position = 0
         self._region: Region | None = None
         self._started_s: float | None = None
         self._last_us = 0
-        self._decoded = _decode_all(reel) if fps or loop > 1 else []
+        self._decoded = _decode_all(reader) if fps or loop > 1 else []
 
     @property
     def capture(self) -> Capture | None:
-        return self.reel.capture
+        return self.reader.capture
 
     def take(self, limit: int, timeout_s: float) -> Batch:
         lost: dict[str, int] = {}
@@ -59,14 +59,14 @@ class Replay:
         first = self._position
         self._position += len(frames)
         t_us = self._times(first, len(frames))
-        messages = self.reel.context(range(first, self._position))
+        messages = self.reader.context(range(first, self._position))
         for body in messages.values():
             self.job = body.get("job", self.job)
         return Batch(
             frames,
             t_us,
             lost,
-            full_scale=self.reel.full_scale,
+            full_scale=self.reader.full_scale,
             context=[{**body, "t_us": t_us[index - first]} for index, body in messages.items()],
             ended=self._position >= self._end,
         )
@@ -79,15 +79,15 @@ class Replay:
 
     def reconfigure(self, settings: CameraSettings) -> None:
         """Of a camera's settings, only the region can apply to frames already taken."""
-        region = None if self.reel.is_cropped else settings.region
+        region = None if self.reader.is_cropped else settings.region
         if region is not None:
-            size = Size(*self.reel.frame(0).shape)
+            size = Size(*self.reader.frame(0).shape)
             if region.x + region.width > size.width or region.y + region.height > size.height:
                 raise InputError(f"camera.region reaches outside the frames, which are {size}")
         self._region = region
 
     def close(self) -> None:
-        self.reel.close()
+        self.reader.close()
 
     def _wait(self, fps: float, timeout_s: float, lost: dict[str, int]) -> float:
         """Sleep until a frame is due, skip those overdue, and return how many are due in all."""
@@ -105,16 +105,16 @@ class Replay:
 
     def _read(self, count: int) -> list[Frame]:
         """Up to `count` frames of one kind; an unreadable one is met first in the next call."""
-        first = self._position % self.reel.length if self.reel.length else self._position
+        first = self._position % self.reader.length if self.reader.length else self._position
         if self._decoded:
             return self._decoded[first : first + count]
-        frames = [self.reel.frame(first)]
+        frames = [self.reader.frame(first)]
         deadline_s = time.perf_counter() + _DECODE_S
-        for index in range(first + 1, min(first + count, self.reel.length or first + count)):
+        for index in range(first + 1, min(first + count, self.reader.length or first + count)):
             if time.perf_counter() > deadline_s:
                 break
             try:
-                frame = self.reel.frame(index)
+                frame = self.reader.frame(index)
             except InputError:
                 break
             if not _alike(frame, frames[0]):
@@ -142,14 +142,17 @@ def _alike(frame: Frame, other: Frame) -> bool:
     return frame.shape == other.shape and frame.dtype == other.dtype
 
 
-def _decode_all(reel: Reel) -> list[Frame]:
+def _decode_all(reader: FrameReader) -> list[Frame]:
     """Every frame, if they are all readable, alike and within the budget; else none."""
     try:
-        if reel.length is None or (first := reel.frame(0)).nbytes * reel.length > DECODED_BYTES:
+        if (
+            reader.length is None
+            or (first := reader.frame(0)).nbytes * reader.length > DECODED_BYTES
+        ):
             return []
         frames = [first]
-        for index in range(1, reel.length):
-            frames.append(reel.frame(index))
+        for index in range(1, reader.length):
+            frames.append(reader.frame(index))
             if not _alike(frames[-1], first):
                 return []
     except InputError:

@@ -1,15 +1,15 @@
-"""The simulated cell as an endless reel."""
+"""The simulated cell as an endless reader."""
 
 from collections.abc import Mapping
 
 from meltwatch_models.frames import Frame
 from meltwatch_stream.simulator import SimSettings, SimulatedCell
-from meltwatch_stream.sources.reel import Reel
+from meltwatch_stream.sources.reader import FrameReader
 
 _CONTEXT_PER_S = 50
 
 
-class SimulatedReel(Reel):
+class SimulatedReader(FrameReader):
     """Its context arrives as a PLC's would: at a fixed rate, and whenever the laser switches."""
 
     def __init__(self, settings: SimSettings) -> None:

@@ -1,4 +1,4 @@
-"""A video file as a reel."""
+"""Reading a video file."""
 
 import os
 from pathlib import Path
@@ -8,14 +8,14 @@ import cv2
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, check_size, to_grey
 from meltwatch_models.info import Capture
-from meltwatch_stream.sources.reel import Reel
+from meltwatch_stream.sources.reader import FrameReader
 
 # FFmpeg's tags for raw formats that are deeper than 8 bits end in the depth, or start with it.
 _GREY_16 = b"Y1\x00\x10"
 _DEEP = range(9, 65)
 
 
-class VideoReel(Reel):
+class VideoReader(FrameReader):
     def __init__(self, path: Path) -> None:
         # Our own messages say it better.
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

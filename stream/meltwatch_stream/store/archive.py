@@ -12,11 +12,12 @@ from msgspec import Struct
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_models.output import whole_file
 from meltwatch_stream.clock import now_us
-from meltwatch_stream.frame_sets import whole_folder
-from meltwatch_stream.store import history, job_totals, log
-from meltwatch_stream.store.checksums import verify_sums, write_sums
+from meltwatch_stream.files.frame_sets import whole_folder
+from meltwatch_stream.store import job_totals, log
 from meltwatch_stream.store.folder import DATABASE, FORMAT_VERSION, MODELS, DataFolder, Db
-from meltwatch_stream.store.job_copy import copy_job, insert
+from meltwatch_stream.store.queries import history
+from meltwatch_stream.store.transfer.checksums import verify_sums, write_sums
+from meltwatch_stream.store.transfer.job_copy import copy_job, insert
 
 _REMOVED_AT_ONCE = 500
 _SETTLED_US = 2 * 10**6

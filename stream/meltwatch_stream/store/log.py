@@ -25,7 +25,7 @@ RESTORED = " (restored)"
 """Ends the action of an entry from another folder, which is on record and is not acted on."""
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     n: int
     t_us: int
     who: str
@@ -49,12 +49,12 @@ def last_number(db: Db) -> int:
     return int(db.execute("SELECT coalesce(max(n), 0) FROM log").fetchone()[0])
 
 
-def after(db: Db, number: int, limit: int = 1000) -> list[Entry]:
+def after(db: Db, number: int, limit: int = 1000) -> list[LogEntry]:
     rows = db.execute("SELECT * FROM log WHERE n > ? ORDER BY n LIMIT ?", (number, limit))
-    return [Entry(*row) for row in rows]
+    return [LogEntry(*row) for row in rows]
 
 
-def restore(db: Db, job: str, entries: Iterable[Entry]) -> None:
+def restore(db: Db, job: str, entries: Iterable[LogEntry]) -> None:
     """Add another folder's entries about `job`, unless they are here already."""
     known = "SELECT 1 FROM log WHERE t_us = ? AND who = ? AND detail = ?"
     missing = [

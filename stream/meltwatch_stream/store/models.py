@@ -9,9 +9,9 @@ from msgspec import Struct
 from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_stream.clock import now_us
-from meltwatch_stream.store import gates, originals, recipes
+from meltwatch_stream.store import originals, promotion_checks, recipes
 from meltwatch_stream.store.folder import DataFolder, Db
-from meltwatch_stream.store.gates import Gate
+from meltwatch_stream.store.promotion_checks import PromotionCheck
 
 _ROLES = {"model": "active", "upcoming": "upcoming", "shadow": "shadow"}
 
@@ -45,7 +45,7 @@ class Entry(Struct, frozen=True):
     rolled_back: bool
     awaits_approval: bool
     card: Path | None
-    gate: Gate | None
+    gate: PromotionCheck | None
     shadowing: list[Shadowing]
 
 
@@ -95,7 +95,7 @@ def set_aside(db: Db, recipe: str) -> tuple[str, int] | None:
     return choice.earlier[-1][0], db.execute(query, (recipe,)).fetchone()[0]
 
 
-def _may_follow(gate: Gate, choice: recipes.Choice) -> bool:
+def _may_follow(gate: PromotionCheck, choice: recipes.Choice) -> bool:
     """Whether it passed against the model in force, and nobody has yet decided about it."""
     decided = {choice.upcoming, *(model for model, _ in choice.earlier)}
     passed = gate.verdict == "pass" or gate.active is None
@@ -106,7 +106,7 @@ def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
     path, card = folder.registry.path(model), card_path(folder, model)
     query = "SELECT t_us, parent, recipe FROM retrainings WHERE model = ? ORDER BY n"
     made = db.execute(query, (model,)).fetchone()
-    choices, gate = recipes.choices(db), gates.latest(db, model)
+    choices, gate = recipes.choices(db), promotion_checks.latest(db, model)
     roles = {
         name: role
         for name, choice in choices.items()

@@ -15,7 +15,7 @@ import msgspec
 from meltwatch_models.errors import InputError
 from meltwatch_models.info import Capture
 from meltwatch_models.output import whole_file
-from meltwatch_stream.frame_sets import whole_folder, write_listing
+from meltwatch_stream.files.frame_sets import whole_folder, write_listing
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.frames import RESERVE_BYTES
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from meltwatch.console.cells import Cell
+from meltwatch.console.cells import ConsoleCell
 from meltwatch.console.feed import Trend
 from meltwatch.console.headline import headline
 from meltwatch.report import pictures
@@ -31,7 +31,7 @@ def status(age_s=0, **fields):
 def test_only_a_live_cell_with_nothing_wrong_is_green(
     state, age_s, model, problem, active, verdict
 ):
-    cell = Cell("c1")
+    cell = ConsoleCell("c1")
     cell.hear_status(status(age_s, state=state, model=model, alarms=AlarmCounts(active, [], 0, 0)))
     tone = headline(cell, problem, verdict and frame_at("r", 0, 0, None, verdict)).tone
     assert (tone == "dead") == bool(problem or age_s or state == "offline")
@@ -40,7 +40,7 @@ def test_only_a_live_cell_with_nothing_wrong_is_green(
 
 
 def test_a_cell_with_a_wrong_clock_comes_alive_with_its_second_status():
-    cell, retained = Cell("c1"), status(age_s=3600)
+    cell, retained = ConsoleCell("c1"), status(age_s=3600)
     cell.hear_status(retained)
     cell.hear_status(retained)
     assert headline(cell, None).word == "Not monitored"
@@ -49,7 +49,7 @@ def test_a_cell_with_a_wrong_clock_comes_alive_with_its_second_status():
 
 
 def test_a_dead_cells_retained_status_is_no_sign_of_life_after_an_outage(monkeypatch):
-    cell, later_s = Cell("c1"), time.monotonic() + 60
+    cell, later_s = ConsoleCell("c1"), time.monotonic() + 60
     cell.hear_status(status(age_s=60))
     monkeypatch.setattr(time, "monotonic", lambda: later_s)
     cell.hear_status(status(age_s=30))
@@ -57,7 +57,7 @@ def test_a_dead_cells_retained_status_is_no_sign_of_life_after_an_outage(monkeyp
 
 
 def test_an_alarm_that_came_and_went_between_two_pictures_shows():
-    cell, good = Cell("c1"), frame_at("r", 9, 0, None)
+    cell, good = ConsoleCell("c1"), frame_at("r", 9, 0, None)
     cell.hear_status(status())
     cell.hear_alarm(alarm_over("a-1", good, good, state="raised", cleared_us=None))
     cell.hear_alarm(alarm_over("a-1", good, good))
@@ -65,7 +65,7 @@ def test_an_alarm_that_came_and_went_between_two_pictures_shows():
 
 
 def test_acknowledging_an_old_alarm_does_not_show_a_defect():
-    cell, good = Cell("c1"), frame_at("r", 9, 0, None)
+    cell, good = ConsoleCell("c1"), frame_at("r", 9, 0, None)
     cell.hear_status(status())
     cell.hear_alarm(alarm_over("a-1", good, good, state="acknowledged"))
     assert headline(cell, None, good).word == "OK"

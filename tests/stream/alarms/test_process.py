@@ -9,9 +9,9 @@ from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.process import ProcessAlarms
 from meltwatch_stream.alarms.rule import choose_rule
 from meltwatch_stream.camera.settings import CameraSettings
+from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import FrameMessage, Pool
-from meltwatch_stream.recipe import Recipe
 from meltwatch_stream.settings.schema import AlarmSettings, PoolSettings
 
 

@@ -7,7 +7,7 @@ from meltwatch_stream.review import spellings
 from meltwatch_stream.review.inspection import import_inspection, preview_inspection
 from meltwatch_stream.review.inspection_file import Placement, read_regions
 from meltwatch_stream.review.waypoints import Waypoints
-from meltwatch_stream.store import label_history
+from meltwatch_stream.store.labelling import label_history
 from tests.rig.recorded import ZERO_US, record
 
 UTC = Placement(time_zone="UTC")

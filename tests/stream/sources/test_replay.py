@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.settings import Settings
-from meltwatch_stream.sources.opening import open_reel, open_source
+from meltwatch_stream.sources.opening import open_reader, open_source
 from meltwatch_stream.sources.replay import Replay
 
 FRAMES = np.arange(30, dtype=np.uint16)[:, None, None] * 100 + np.full((48, 64), 1000, np.uint16)
@@ -34,7 +34,7 @@ def write_folder(path):
 
 @pytest.fixture(scope="module", params=["folder", "v.mkv", "s.tif", "s.npy"])
 def stored(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp("reel") / request.param
+    path = tmp_path_factory.mktemp("reader") / request.param
     writers = {"": write_folder, ".mkv": write_video}
     stack_writers = {".tif": tifffile.imwrite, ".npy": np.save}
     if path.suffix in writers:
@@ -60,13 +60,13 @@ def play(replay, limit=7, pause_s=0):
 
 @given(limit=st.integers(1, 50), loop=st.integers(1, 3))
 def test_every_kind_of_reel_plays_every_frame_in_order_at_full_depth(stored, limit, loop):
-    assert play(Replay(open_reel(stored), loop=loop), limit) == FRAMES[:, 0, 0].tolist() * loop
+    assert play(Replay(open_reader(stored), loop=loop), limit) == FRAMES[:, 0, 0].tolist() * loop
 
 
 @pytest.mark.parametrize("fps", [None, 100])
 def test_a_replay_that_is_ended_still_gives_the_frames_that_were_due(tmp_path, fps):
     np.save(tmp_path / "s.npy", FRAMES)
-    replay, began_s = Replay(open_reel(tmp_path / "s.npy"), fps, 1000), time.perf_counter()
+    replay, began_s = Replay(open_reader(tmp_path / "s.npy"), fps, 1000), time.perf_counter()
     replay.take(1, 1)
     time.sleep(0.05)
     replay.end()
@@ -76,14 +76,14 @@ def test_a_replay_that_is_ended_still_gives_the_frames_that_were_due(tmp_path, f
 
 def test_a_paced_replay_loses_what_a_slow_reader_leaves_and_accounts_for_it(stored, monkeypatch):
     monkeypatch.setattr("meltwatch_stream.sources.replay.DECODED_BYTES", 0)
-    played = play(Replay(open_reel(stored), fps=300, loop=4), limit=2, pause_s=0.1)
+    played = play(Replay(open_reader(stored), fps=300, loop=4), limit=2, pause_s=0.1)
     assert "overrun" in played
     expected = FRAMES[:, 0, 0].tolist() * 4
     assert all(ours in (wanted, "overrun") for ours, wanted in zip(played, expected, strict=True))
 
 
 def test_a_paced_frame_has_its_scheduled_time(stored):
-    replay = Replay(open_reel(stored), fps=1000)
+    replay = Replay(open_reader(stored), fps=1000)
     replay.take(1, 1)
     time.sleep(0.02)
     assert np.diff(replay.take(5, 1).t_us) == pytest.approx([1000] * 4, abs=1)
@@ -93,7 +93,7 @@ def test_a_paced_frame_has_its_scheduled_time(stored):
 def test_an_unreadable_image_is_one_counted_loss(tmp_path):
     write_folder(tmp_path / "frames")
     (tmp_path / "frames" / "frame9.png").write_bytes(b"junk")
-    replay = Replay(open_reel(tmp_path / "frames"))
+    replay = Replay(open_reader(tmp_path / "frames"))
     assert play(replay)[8:11] == [1800, "unreadable", 2000]
     assert "frame9.png" in str(replay.first_error)
 
@@ -105,7 +105,7 @@ def test_the_missing_end_of_a_truncated_video_is_counted(tmp_path, name, codec):
     )
     content = (tmp_path / name).read_bytes()
     (tmp_path / name).write_bytes(content[: len(content) // 2])
-    replay = Replay(open_reel(tmp_path / name))
+    replay = Replay(open_reader(tmp_path / name))
     played = play(replay)
     assert len(played) == 30
     assert played[0] != "unreadable" == played[-1]
@@ -118,12 +118,12 @@ def test_the_missing_end_of_a_truncated_video_is_counted(tmp_path, name, codec):
 def test_what_is_no_source_is_named(tmp_path, name, message):
     (tmp_path / "a.mp4").write_bytes(b"junk")
     with pytest.raises(InputError, match=message):
-        open_reel(tmp_path / name)
+        open_reader(tmp_path / name)
 
 
 def test_a_real_video_is_read_whole(real_data):
     assert "unreadable" not in (
-        played := play(Replay(open_reel(next((real_data / "wire-arc-video").iterdir()))))
+        played := play(Replay(open_reader(next((real_data / "wire-arc-video").iterdir()))))
     )
     assert len(played) == 496
 

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.reference import label_reference_job
-from meltwatch_stream.store import alarms, label_history, labels
-from meltwatch_stream.store.labelled import labelled_frames, one_per_finding
-from meltwatch_stream.store.labels import Label
+from meltwatch_stream.store import alarms
+from meltwatch_stream.store.labelling import label_history, labels
+from meltwatch_stream.store.labelling.labelled import labelled_frames, one_per_finding
+from meltwatch_stream.store.labelling.labels import Label
 from tests.rig.recorded import ANNA, record
 
 spans = st.tuples(st.integers(0, 299), st.integers(0, 299)).map(sorted)

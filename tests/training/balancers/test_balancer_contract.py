@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from meltwatch_training import TrainSettings
-from meltwatch_training.recipes import make_balancer
+from meltwatch_training.fitting.candidates import make_balancer
 from tests.training.pools import mixed_labels, pools
 
 NAMES = mixed_labels(ok=40, wide=6, tall=3)

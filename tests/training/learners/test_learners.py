@@ -4,11 +4,11 @@ from scipy.stats import matrix_normal, multivariate_normal
 
 from meltwatch_models.errors import InputError
 from meltwatch_training import Dataset, TrainSettings, evaluate, train
+from meltwatch_training.fitting.candidates import FAMILIES
 from meltwatch_training.heat_map import heat_map
 from meltwatch_training.learners.flaws import add_flaws
 from meltwatch_training.learners.matrix_normal import MatrixNormal
 from meltwatch_training.learners.oddities import make_odd
-from meltwatch_training.recipes import FAMILIES
 from meltwatch_training.settings import LEARNERS
 from tests.training.learners.contract import LearnerContract
 from tests.training.pools import pool_dataset, pools

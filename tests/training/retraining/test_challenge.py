@@ -9,19 +9,19 @@ from meltwatch_models.model import Model
 from meltwatch_stream.camera.settings import Region
 from meltwatch_stream.control import Control
 from meltwatch_stream.review.reference import label_reference_job
-from meltwatch_stream.store import gates, log, models, originals, recipes
+from meltwatch_stream.store import log, models, originals, promotion_checks, recipes
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_training import TrainSettings, load_dataset, train
 from meltwatch_training.arrays import silent
 from meltwatch_training.balancers.cada import Cada
-from meltwatch_training.cell_data import as_examples
+from meltwatch_training.data.cell_data import as_examples
+from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.retraining import Margins, RetrainSettings, compare, retrain
 from meltwatch_training.retraining.challenge import _train_settings
-from meltwatch_training.retraining.gate import run_gate
 from meltwatch_training.retraining.original import original_of
+from meltwatch_training.retraining.promotion_check import run_gate
+from meltwatch_training.retraining.recipe_state import RecipeState
 from meltwatch_training.retraining.reserve import deal, on_card
-from meltwatch_training.retraining.standing import Standing
-from meltwatch_training.survey import frame_digest
 from tests.rig.recorded import ANNA, ZERO_US, record
 
 MARGINS = Margins(false_alarms=0.04)  # the reserved groups hold only 250 sampled good frames
@@ -124,7 +124,7 @@ def test_a_later_fail_withdraws_an_approval_but_not_one_given_in_spite_of_it(pas
     passing = replace(models.entry(*passed).gate, challenger=weak, active=passed[1])
     control.promote(passed[1])
     with folder.writing() as db:
-        gates.save(db, passing, "default")
+        promotion_checks.save(db, passing, "default")
     control.start_job("next")
     control.promote(weak)
     assert "approval is withdrawn" in compare(folder, weak).reasons[-1]
@@ -182,7 +182,7 @@ def test_groups_are_dealt_for_good(tmp_path, weak_model):
     dealt = []
     for until_s in (30, 60):
         cell.label_truth(until_s)
-        labelled = Standing.read(cell.folder, None).frames
+        labelled = RecipeState.read(cell.folder, None).frames
         dealt.append(
             ({each.group for each in labelled}, deal(cell.folder, "default", labelled, [weak]))
         )
@@ -232,7 +232,7 @@ def test_new_labels_in_the_reserve_alone_make_no_new_model(passed):
     control.promote(challenger)
     with folder.reading() as db:
         reserved = {row[0] for row in db.execute("SELECT name FROM groups WHERE reserved")}
-    frame = next(f for f in Standing.read(folder, None).frames if f.group in reserved)
+    frame = next(f for f in RecipeState.read(folder, None).frames if f.group in reserved)
     control.label(frame.run, frame.seq, frame.seq, "crack")
     assert retrain(folder).outcome == "nothing new"
     assert (len(folder.registry.ids()), models.entry(*passed).gate.verdict) == (2, "pass")
@@ -267,19 +267,19 @@ def test_a_set_supplied_for_a_day_one_model_is_found_again(tmp_path):
 
 def test_a_finding_is_caught_by_any_of_its_frames_however_many_they_are(passed):
     folder, challenger = passed[0], passed[0].registry.load(passed[1])
-    standing = Standing.read(folder, None)
-    good, bad = ([f for f in standing.frames if f.label == name] for name in ("ok", "stubbing"))
+    state = RecipeState.read(folder, None)
+    good, bad = ([f for f in state.frames if f.label == name] for name in ("ok", "stubbing"))
     members = [f._replace(label="pore", finding=(1, 1), group="g") for f in good[:70] + bad[:40]]
-    standing = standing._replace(frames=members, threshold=2)
-    (recall,) = run_gate(folder, standing, challenger, {"g"}, (), MARGINS, silent).comparisons[:1]
+    state = state._replace(frames=members, threshold=2)
+    (recall,) = run_gate(folder, state, challenger, {"g"}, (), MARGINS, silent).comparisons[:1]
     assert (recall.frames, recall.active, recall.challenger) == (1, 0, 1)
 
 
 def test_replayed_training_frames_prove_nothing_and_the_gate_says_so(passed):
     folder, challenger = passed[0], passed[0].registry.load(passed[1])
-    standing = Standing.read(folder, None)
-    reserved = deal(folder, "default", standing.frames, [standing.active])
-    learned = {frame_digest(each.read()) for each in as_examples(folder, standing.frames)}
-    gate = run_gate(folder, standing, challenger, reserved, learned, MARGINS, silent)
+    state = RecipeState.read(folder, None)
+    reserved = deal(folder, "default", state.frames, [state.active])
+    learned = {frame_digest(each.read()) for each in as_examples(folder, state.frames)}
+    gate = run_gate(folder, state, challenger, reserved, learned, MARGINS, silent)
     assert (gate.verdict, gate.comparisons) == ("too little evidence", [])
     assert "repeat training frames" in gate.reasons[-1]

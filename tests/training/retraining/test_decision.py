@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from meltwatch_training.retraining import paired
-from meltwatch_training.retraining.decision import Trial, decide
+from meltwatch_training.retraining.decision import PairedFlags, decide
 from meltwatch_training.retraining.settings import Margins
 
 
 def trials(label, active, challenger, groups=8, size=50, sampled=True):
     """In each group, the models flag these shares of the frames."""
     return [
-        Trial(label, f"{label} {group}", sampled, n < active * size, n < challenger * size)
+        PairedFlags(label, f"{label} {group}", sampled, n < active * size, n < challenger * size)
         for group in range(groups)
         for n in range(size)
     ]
@@ -56,7 +56,7 @@ def test_equal_models_are_rarely_told_apart_when_whole_episodes_go_one_way(group
     for _ in range(200):
         shares = [disagreement / 2, 1 - disagreement, disagreement / 2]
         given = [
-            Trial("pore", str(group), False, change <= 0, change >= 0)
+            PairedFlags("pore", str(group), False, change <= 0, change >= 0)
             for group, change in enumerate(random.choice([-1, 0, 1], groups, p=shares))
             for _ in range(random.integers(2, 10))
         ]

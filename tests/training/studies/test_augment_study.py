@@ -15,7 +15,7 @@ from meltwatch_training.settings_file import load_train_settings
 from meltwatch_training.studies import AugmentSettings, Machines, study_augment
 from meltwatch_training.studies.augment_plan import Parts, choose_held_out, draw_pipelines
 from meltwatch_training.studies.augment_report import report_augment
-from meltwatch_training.studies.augment_scores import Trial
+from meltwatch_training.studies.augment_scores import PipelineScores
 from meltwatch_training.studies.frames import StudyFrames
 from tests.training.pools import pool_dataset
 
@@ -76,7 +76,7 @@ def test_a_planted_effect_is_found_and_validation_alone_chooses():
             result[f"{name} truth"] = truth
             result[f"{name} flagged"] = truth ^ (np.arange(100) < count)
             result[f"{name} shift"] = np.array([1, -count, count], float)
-        return Trial.of(TrainSettings(model="cnn"), pipeline, result)
+        return PipelineScores.of(TrainSettings(model="cnn"), pipeline, result)
 
     pipelines = draw_pipelines(20, seed=0)
     study = report_augment(list(map(trial, pipelines)), AugmentSettings(hold_out="tall"), "")

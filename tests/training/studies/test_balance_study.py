@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from meltwatch_models.errors import InputError
 from meltwatch_training import Dataset
 from meltwatch_training.arrays import silent
+from meltwatch_training.fitting.candidates import make_balancer
 from meltwatch_training.learners.polar_forest import PolarForest
-from meltwatch_training.recipes import make_balancer
 from meltwatch_training.settings_file import load_train_settings
 from meltwatch_training.studies import BalanceSettings, Machines, study_balance
 from meltwatch_training.studies.balance import SHARES, design_for
 from meltwatch_training.studies.cases import Case
-from meltwatch_training.studies.comparison import Answers, Comparison
+from meltwatch_training.studies.comparison import Answers, MethodComparison
 from meltwatch_training.studies.criteria import judge
 from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.learning import fit_balancer
@@ -175,7 +175,7 @@ def test_a_lead_that_rests_on_one_group_is_pointed_out():
     case = Case(0, 1, "all", np.arange(8), np.arange(8), 0)
     scores = {"spotter": np.array([9, 9, 9, 9, 0, 1, 1, 1.0]), "finder": np.arange(8.0) == 4}
     fits = [Answers(case, name, score * 1.0, score > 0) for name, score in scores.items()]
-    comparison = Comparison(replace(FRAMES, kinds=kinds, groups=groups), fits)
+    comparison = MethodComparison(replace(FRAMES, kinds=kinds, groups=groups), fits)
     assert comparison.main_group_caution("all", "finder") == []
     (caution,) = comparison.main_group_caution("all", "spotter")
     assert "finder leads in average precision with 1.000, and spotter has 0.250" in caution

@@ -12,7 +12,7 @@ from meltwatch_training.arrays import Images, Ints, Reals
 from meltwatch_training.balancers.clustering import find_exemplars
 from meltwatch_training.balancers.copying import Copier
 from meltwatch_training.balancers.misses import count_misses, polar_features
-from meltwatch_training.thumbnails import thumbnails
+from meltwatch_training.data.thumbnails import thumbnails
 
 _REPEATEDLY = 2
 

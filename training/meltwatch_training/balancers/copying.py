@@ -11,7 +11,7 @@ from meltwatch_training.arrays import Images, Ints, Reals
 from meltwatch_training.balancers.balancer import Balancer
 from meltwatch_training.balancers.clustering import find_exemplars
 from meltwatch_training.balancers.rotation import rotate
-from meltwatch_training.thumbnails import thumbnails
+from meltwatch_training.data.thumbnails import thumbnails
 
 
 def shortfalls(labels: NDArray[Any], majority: Any) -> Iterator[tuple[Ints, int]]:

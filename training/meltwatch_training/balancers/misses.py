@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meltwatch_training.arrays import Images, Ints, Reals
-from meltwatch_training.forest import Forest
-from meltwatch_training.polar import PolarFeatures
-from meltwatch_training.splits import cap_classes
+from meltwatch_training.data.splits import cap_classes
+from meltwatch_training.learners.forest import Forest
+from meltwatch_training.learners.polar import PolarFeatures
 
 HELD_OUT_SHARE = 0.3
 _MOST_PER_CLASS = 2000

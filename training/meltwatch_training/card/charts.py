@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meltwatch_training.arrays import Reals
-from meltwatch_training.figures import Ranking, Rate, Scored, resample_groups
+from meltwatch_training.figures import Ranking, Rate, ScoredFrames, resample_groups
 
 _RECALLS = np.linspace(0, 1, 201)
 _SCORE_EDGES = (0, 0.01, 0.1, 0.5, 0.9, 1)
@@ -20,7 +20,7 @@ class Curve:
     chance: float
 
 
-def precision_recall(scored: Scored) -> Curve:
+def precision_recall(scored: ScoredFrames) -> Curve:
     ranking = Ranking(scored.score, scored.defect)
 
     def precisions(weights: Reals | float) -> Reals:
@@ -35,7 +35,7 @@ def precision_recall(scored: Scored) -> Curve:
     return Curve(line, low + high[::-1], float(scored.defect.mean()))
 
 
-def reliability(scored: Scored) -> list[tuple[float, float, float, Rate]]:
+def reliability(scored: ScoredFrames) -> list[tuple[float, float, float, Rate]]:
     """For each range of scores: its ends, the mean score, and the share that were defects."""
     bins = np.digitize(scored.score, _SCORE_EDGES[1:-1])
     rows = []

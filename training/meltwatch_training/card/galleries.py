@@ -7,8 +7,8 @@ import numpy as np
 
 from meltwatch_training.balancers.cada import Cada, Cluster
 from meltwatch_training.card.pictures import Darkroom
+from meltwatch_training.fitting.validation import BASE_SIDE
 from meltwatch_training.heat_map import occlusion
-from meltwatch_training.validation import BASE_SIDE
 
 if TYPE_CHECKING:
     from meltwatch_training.training import Training
@@ -19,7 +19,7 @@ _MEMBERS = 6
 
 
 @dataclass(frozen=True)
-class Shown:
+class GalleryFrame:
     name: str
     label: str
     group: str
@@ -42,14 +42,14 @@ class Galleries:
         self._training, self._examples = training, training.validation.dataset.examples
         self._darkroom = Darkroom.for_images(training.validation.survey.images[BASE_SIDE])
 
-    def worst(self, defects: bool) -> list[Shown]:
+    def worst(self, defects: bool) -> list[GalleryFrame]:
         """The defects that scored lowest in validation, or the good frames that scored highest."""
         scored = self._training.point.scored
         among = np.flatnonzero(scored.defect == defects)
         order = np.argsort(scored.score[among] * (1 if defects else -1), kind="stable")
         return [self._show(position) for position in among[order[:_MISTAKES]]]
 
-    def _show(self, position: int) -> Shown:
+    def _show(self, position: int) -> GalleryFrame:
         """The heat map is that of the fold's own model, which had not seen the frame."""
         point, result = self._training.point, self._training.result
         index = point.indices[position]
@@ -64,7 +64,7 @@ class Galleries:
         example, score = self._examples[index], float(point.scored.score[position])
         frame = example.read()[survey.preparations[side].crop]
         pictures = self._darkroom.picture(frame), self._darkroom.picture(frame, heat)
-        return Shown(
+        return GalleryFrame(
             example.name, example.label, example.group, score, score >= point.threshold, *pictures
         )
 

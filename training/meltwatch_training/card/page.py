@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
-from meltwatch_training import thresholds
 from meltwatch_training.card.charts import precision_recall, reliability
 from meltwatch_training.card.galleries import Galleries
-from meltwatch_training.dataset import GOOD_NAMES
+from meltwatch_training.data.dataset import GOOD_NAMES
 from meltwatch_training.figures import Rate
+from meltwatch_training.fitting import thresholds
 
 if TYPE_CHECKING:
     from meltwatch_training.training import Training

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images
-from meltwatch_training.learners.batches import Levels
+from meltwatch_training.learners.batches import PixelScale
 
 _WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
 _SMALLEST_SIDE = 96
@@ -83,4 +83,4 @@ class PretrainedEmbedding:
     weights: Path | None = None
 
     def __call__(self, images: Images) -> Floats:
-        return Backbone(self.name, self.weights).features(Levels.of(images).standardise(images))
+        return Backbone(self.name, self.weights).features(PixelScale.of(images).standardise(images))

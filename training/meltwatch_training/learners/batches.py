@@ -8,7 +8,7 @@ import numpy as np
 
 from meltwatch_models.frames import Floats, Size
 from meltwatch_training.arrays import Images
-from meltwatch_training.graph import Graph
+from meltwatch_training.export.graph import Graph
 
 _ZOOM = 0.07
 _SHIFT = 0.04
@@ -16,7 +16,7 @@ _LEVEL_SAMPLE = 500
 
 
 @dataclass(frozen=True)
-class Levels:
+class PixelScale:
     """The pixel statistics that map a data set to about zero mean and unit spread."""
 
     mean: float
@@ -46,7 +46,7 @@ class Variation:
     mirrored too.
     """
 
-    levels: Levels
+    levels: PixelScale
     rotation_deg: float
     random: np.random.Generator
 

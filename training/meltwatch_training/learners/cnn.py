@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from meltwatch_training.arrays import Images, Ints
-from meltwatch_training.learners.batches import Levels, Variation
+from meltwatch_training.learners.batches import PixelScale, Variation
 from meltwatch_training.learners.compact_network import CompactNetwork, Ensemble
 from meltwatch_training.learners.descent import class_loss, pick_device, repeatable
 from meltwatch_training.learners.flaw_cnn import FlawCnn
@@ -30,7 +30,7 @@ class Cnn:
         if classes == 1:
             # Without labels, made-up flaws are all there is to learn from.
             return FlawCnn(self.rotation_deg, self.steps, self.device).fit(images, labels, 1, seed)
-        levels = Levels.of(images[labels == 0])
+        levels = PixelScale.of(images[labels == 0])
         variation = Variation(levels, self.rotation_deg, np.random.default_rng(seed))
         count = 2 if images[0].size <= _PAIR_PIXELS else 1
         with repeatable(seed, threads=1):

@@ -11,8 +11,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images
-from meltwatch_training.graph import Graph
-from meltwatch_training.learners.batches import Levels
+from meltwatch_training.export.graph import Graph
+from meltwatch_training.learners.batches import PixelScale
 from meltwatch_training.learners.descent import descend, repeatable
 from meltwatch_training.learners.learner import Evidence
 
@@ -89,7 +89,7 @@ class CompactNetwork(nn.Module):
 class Ensemble:
     """Trained networks. Their logits are averaged, and each gives a part of the embedding."""
 
-    levels: Levels
+    levels: PixelScale
     members: list[CompactNetwork]
     counts_flaws: bool
     """Whether evidence of a local flaw is added, to every defect class alike."""

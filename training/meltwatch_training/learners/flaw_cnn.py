@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from meltwatch_models.frames import Floats, Size
 from meltwatch_training.arrays import Images, Ints
-from meltwatch_training.learners.batches import Levels, Variation
+from meltwatch_training.learners.batches import PixelScale, Variation
 from meltwatch_training.learners.compact_network import STRIDE, CompactNetwork, Ensemble
 from meltwatch_training.learners.descent import class_loss, pick_device, repeatable
 from meltwatch_training.learners.flaws import add_flaws
@@ -44,7 +44,7 @@ class FlawCnn:
 
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> Ensemble:
         good = images[labels == 0]
-        levels, key = Levels.of(good), (seed, *good.shape)
+        levels, key = PixelScale.of(good), (seed, *good.shape)
         with repeatable(seed, threads=1):
             if key not in self.starts:
                 self.starts[key] = CompactNetwork(classes).to(pick_device(self.device))

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images, Ints
-from meltwatch_training.graph import Graph
+from meltwatch_training.export.graph import Graph
 
 
 class Evidence(NamedTuple):

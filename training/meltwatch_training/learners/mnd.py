@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meltwatch_training.arrays import Images, Ints, Reals
-from meltwatch_training.graph import Graph
+from meltwatch_training.export.graph import Graph
 from meltwatch_training.learners.learner import Evidence
 from meltwatch_training.learners.matrix_normal import MatrixNormal, inverse_root
 

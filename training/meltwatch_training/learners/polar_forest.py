@@ -8,10 +8,10 @@ import numpy as np
 
 from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images, Ints
-from meltwatch_training.forest import Forest
-from meltwatch_training.graph import ML_DOMAIN, Graph
+from meltwatch_training.export.graph import ML_DOMAIN, Graph
+from meltwatch_training.learners.forest import Forest
 from meltwatch_training.learners.learner import Evidence
-from meltwatch_training.polar import PolarFeatures
+from meltwatch_training.learners.polar import PolarFeatures
 
 _VOTE_FLOOR = 0.01
 """Added to each class's share of the votes, so that a unanimous forest has finite logits."""

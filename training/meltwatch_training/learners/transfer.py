@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from meltwatch_models.frames import Floats
 from meltwatch_models.model import OPSET
 from meltwatch_training.arrays import Images, Ints
-from meltwatch_training.graph import Graph
+from meltwatch_training.export.graph import Graph
 from meltwatch_training.learners.backbone import Backbone
-from meltwatch_training.learners.batches import Levels, Variation
+from meltwatch_training.learners.batches import PixelScale, Variation
 from meltwatch_training.learners.descent import class_loss, descend, pick_device, repeatable
 from meltwatch_training.learners.learner import Evidence
 
@@ -38,7 +38,7 @@ class Transfer:
 
     def fit(self, images: Images, labels: Ints, classes: int, seed: int) -> "FittedTransfer":
         device, random = pick_device(self.device), np.random.default_rng(seed)
-        variation = Variation(Levels.of(images[labels == 0]), self.rotation_deg, random)
+        variation = Variation(PixelScale.of(images[labels == 0]), self.rotation_deg, random)
 
         def draw(count: int) -> tuple[Floats, Tensor]:
             drawn = random.choice(len(labels), count)
@@ -85,7 +85,7 @@ class _Head(nn.Module):
 
 @dataclass(frozen=True)
 class FittedTransfer:
-    levels: Levels
+    levels: PixelScale
     backbone: Backbone
     head: _Head
 

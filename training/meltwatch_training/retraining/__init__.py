@@ -6,8 +6,8 @@ from meltwatch_stream import lazy
 
 if TYPE_CHECKING:
     from meltwatch_training.retraining.challenge import Retrained, retrain
-    from meltwatch_training.retraining.gate import compare
     from meltwatch_training.retraining.original import supply_original
+    from meltwatch_training.retraining.promotion_check import compare
     from meltwatch_training.retraining.settings import Margins, RetrainSettings
 else:
     __getattr__ = lazy.exports(
@@ -16,7 +16,7 @@ else:
             "Margins": "settings",
             "RetrainSettings": "settings",
             "Retrained": "challenge",
-            "compare": "gate",
+            "compare": "promotion_check",
             "retrain": "challenge",
             "supply_original": "original",
         },

@@ -12,24 +12,24 @@ from msgspec.structs import replace
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_stream.control import Control
-from meltwatch_stream.store import gates, log, models, originals, recipes
+from meltwatch_stream.store import log, models, originals, promotion_checks, recipes
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.gates import Gate
-from meltwatch_stream.store.labelled import capture_of, one_per_finding
-from meltwatch_stream.store.labels import GOOD
+from meltwatch_stream.store.labelling.labelled import capture_of, one_per_finding
+from meltwatch_stream.store.labelling.labels import GOOD
 from meltwatch_stream.store.models import Retraining
+from meltwatch_stream.store.promotion_checks import PromotionCheck
 from meltwatch_training.arrays import Progress, silent
-from meltwatch_training.cell_data import as_examples, thin, widen_sample
-from meltwatch_training.dataset import Dataset
+from meltwatch_training.data.cell_data import as_examples, thin, widen_sample
+from meltwatch_training.data.dataset import Dataset
 from meltwatch_training.retraining.original import (
     forgo_original,
     load_original,
     original_of,
     supply_original,
 )
+from meltwatch_training.retraining.recipe_state import RecipeState
 from meltwatch_training.retraining.reserve import deal, on_card, trained_on
 from meltwatch_training.retraining.settings import Margins, RetrainSettings
-from meltwatch_training.retraining.standing import Standing
 from meltwatch_training.settings import TrainSettings
 
 _CHOSEN_FOR_THE_LEARNER = ("model", "side", "rotation_deg", "steps", "novelty_weight")
@@ -39,7 +39,7 @@ class Retrained(Struct, frozen=True):
     outcome: Literal["trained", "nothing new", "busy"]
     message: str
     challenger: str | None = None
-    gate: Gate | None = None
+    gate: PromotionCheck | None = None
     promoted: bool = False
     """It is active, or takes over when the open job ends."""
     frames: dict[str, int] = {}
@@ -63,25 +63,25 @@ def retrain(
         return Retrained("busy", "Another retraining is running on this data folder.")
     with held:
         progress("Reading the labels", 0, 0)
-        standing = Standing.read(folder, settings.recipe)
-        result = _challenge(folder, standing, settings, progress, actor)
-        return _follow_up(folder, standing, result, settings, actor)
+        state = RecipeState.read(folder, settings.recipe)
+        result = _challenge(folder, state, settings, progress, actor)
+        return _follow_up(folder, state, result, settings, actor)
 
 
 def _challenge(
     folder: DataFolder,
-    standing: Standing,
+    state: RecipeState,
     settings: RetrainSettings,
     progress: Progress,
     actor: log.Actor,
 ) -> Retrained:
-    active, recipe = standing.active, standing.recipe
-    root, notes = _settle_original(folder, standing, settings, progress)
-    if standing.misfits:
+    active, recipe = state.active, state.recipe
+    root, notes = _settle_original(folder, state, settings, progress)
+    if state.misfits:
         notes.append(
-            f"{standing.misfits} labelled frames are left out, for their size or camera settings."
+            f"{state.misfits} labelled frames are left out, for their size or camera settings."
         )
-    if not standing.frames:
+    if not state.frames:
         message = (
             f"Nothing new: recipe {recipe} has no labelled frames to learn from. Label some in "
             "the console's Review page, or with `meltwatch label`."
@@ -89,23 +89,23 @@ def _challenge(
         return Retrained("nothing new", message, notes=notes)
     original = load_original(folder, root) if root else None
     wishes = {name: value for name, value in settings.training.items() if value is not None}
-    basis = _basis(standing, root, original, wishes)
+    basis = _basis(state, root, original, wishes)
     with folder.reading() as db:
         last = models.last_retraining(db, "recipe", recipe)
         if last and last.basis.startswith(basis):
             message = f"Nothing new since model {last.model} was trained."
-            gate = gates.latest(db, last.model)
+            gate = promotion_checks.latest(db, last.model)
             if settings.margins != Margins() and gate and gate.verdict != "pass":
                 notes.append(f"`meltwatch models compare {last.model}` applies other margins.")
             return Retrained("nothing new", message, last.model, gate, notes=notes)
 
     # Only now, since a timer with nothing to do should not load the learning libraries.
-    from meltwatch_training.retraining.gate import run_gate
+    from meltwatch_training.retraining.promotion_check import run_gate
     from meltwatch_training.training import train
 
-    reserved = deal(folder, recipe, standing.frames, [active] if active else [])
-    dataset = _join(folder, standing, reserved, original, notes)
-    inherited = _train_settings(active or standing.set_aside, dataset, wishes)
+    reserved = deal(folder, recipe, state.frames, [active] if active else [])
+    dataset = _join(folder, state, reserved, original, notes)
+    inherited = _train_settings(active or state.set_aside, dataset, wishes)
     training = train(dataset, inherited, progress)
     model, learned = training.model, set(training.validation.survey.digests.tolist())
     made = Retraining(recipe, model.id, active.id if active else None, root, basis)
@@ -113,12 +113,12 @@ def _challenge(
         with folder.writing() as db:
             models.note_retraining(db, made)
         return Retrained("nothing new", "Nothing new to learn: the new labels are all reserved.")
-    gate = run_gate(folder, standing, model, reserved, learned, settings.margins, progress)
+    gate = run_gate(folder, state, model, reserved, learned, settings.margins, progress)
     folder.registry.add(model)
     training.save_card(models.card_path(folder, model.id))
     with folder.writing() as db:
         models.note_retraining(db, made)
-        gate = gates.save(db, gate, recipe)
+        gate = promotion_checks.save(db, gate, recipe)
         log.append(db, actor, "retrain", model.id, f"trained model {model.id}: {gate.verdict}")
     mistakes = sum(example.mistake for example in dataset.examples)
     return Retrained(
@@ -133,20 +133,20 @@ def _challenge(
 
 
 def _settle_original(
-    folder: DataFolder, standing: Standing, settings: RetrainSettings, progress: Progress
+    folder: DataFolder, state: RecipeState, settings: RetrainSettings, progress: Progress
 ) -> tuple[str | None, list[str]]:
     """The model whose original set is to be joined, if any, and warnings about that set."""
-    active = standing.active
+    active = state.active
     if active is None:
         if settings.original:
             raise InputError(
-                f"recipe {standing.recipe} has no model, so it has no original set; train on "
+                f"recipe {state.recipe} has no model, so it has no original set; train on "
                 f"both with `meltwatch train DATA {folder.path}`"
             )
-        if standing.set_aside is None:
+        if state.set_aside is None:
             return None, []
         return None, [
-            f"Model {standing.set_aside.id} was set aside for a new region, so its successor "
+            f"Model {state.set_aside.id} was set aside for a new region, so its successor "
             "learns only from that region's labels, and no gate compares the two."
         ]
     root = original_of(folder, active.id)
@@ -155,7 +155,7 @@ def _settle_original(
         return model.id, supply_original(folder, model, settings.original, progress)
     if root and settings.without_original:
         forgo_original(folder, root)
-    own = trained_on(active, {frame.group for frame in standing.frames})
+    own = trained_on(active, {frame.group for frame in state.frames})
     homemade = own and len(own) == len(on_card(active, "groups"))
     if root and homemade and not originals.place(folder, root).exists():
         return None, [
@@ -165,27 +165,27 @@ def _settle_original(
 
 
 def _basis(
-    standing: Standing, root: str | None, original: Dataset | None, wishes: Mapping[str, Any]
+    state: RecipeState, root: str | None, original: Dataset | None, wishes: Mapping[str, Any]
 ) -> str:
     """Without wishes it is a prefix of any basis on the same labels, so those are not redone."""
     digest = hashlib.sha256(f"{root}".encode())
     for example in original.examples if original else ():
         digest.update(f"{example.name} {example.label}\n".encode())
-    for frame in standing.frames:
+    for frame in state.frames:
         digest.update(f"{frame.run} {frame.seq} {frame.label} {frame.finding}\n".encode())
     return f"{digest.hexdigest()[:16]} {sorted(wishes.items()) or ''}"
 
 
 def _join(
     folder: DataFolder,
-    standing: Standing,
+    state: RecipeState,
     reserved: set[str],
     original: Dataset | None,
     notes: list[str],
 ) -> Dataset:
     earlier = original.examples if original else ()
     frames, remarks = widen_sample(
-        thin([each for each in one_per_finding(standing.frames) if each.group not in reserved]),
+        thin([each for each in one_per_finding(state.frames) if each.group not in reserved]),
         has_good=original is not None,
         has_defects=original is not None and len(original.classes) > 1,
     )
@@ -196,13 +196,13 @@ def _join(
             "or take a good job with `meltwatch label reference JOB`"
         )
     examples = [*earlier, *as_examples(folder, frames)]
-    capture = capture_of(standing.frames)
+    capture = capture_of(state.frames)
     if original is not None:  # its camera settings were checked, through the active model
         camera = original.capture.camera | capture.camera
         simulated = original.capture.simulated or capture.simulated
         capture = capture.model_copy(update={"camera": camera, "simulated": simulated})
     dataset = Dataset.of(examples, capture=capture)
-    return dataset.with_good(standing.active.info.classes[0]) if standing.active else dataset
+    return dataset.with_good(state.active.info.classes[0]) if state.active else dataset
 
 
 def _train_settings(
@@ -223,7 +223,7 @@ def _train_settings(
 
 def _follow_up(
     folder: DataFolder,
-    standing: Standing,
+    state: RecipeState,
     result: Retrained,
     settings: RetrainSettings,
     actor: log.Actor,
@@ -231,10 +231,10 @@ def _follow_up(
     """Promote the challenger if that was asked for and it may be; else say what happens next."""
     if result.challenger is None:
         return result
-    entry, recipe = models.entry(folder, result.challenger), standing.recipe
+    entry, recipe = models.entry(folder, result.challenger), state.recipe
     with folder.reading() as db:  # anew, since somebody may have approved a model meanwhile
         waiting = recipes.choice(db, recipe)[1].upcoming
-    unopposed = entry.awaits_approval and not (waiting or standing.set_aside)
+    unopposed = entry.awaits_approval and not (waiting or state.set_aside)
     if settings.promote and (unopposed or (settings.now and waiting == entry.id)):
         done = Control(folder, actor).promote(entry.id, settings.now, recipe)
         return replace(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meltwatch_stream.store.gates import Comparison, Finding, GateVerdict
-from meltwatch_stream.store.labels import GOOD
+from meltwatch_stream.store.labelling.labels import GOOD
+from meltwatch_stream.store.promotion_checks import Comparison, Finding, GateVerdict
 from meltwatch_training.retraining import paired
 from meltwatch_training.retraining.settings import Margins
 
@@ -15,7 +15,7 @@ ALL_DEFECTS = "recall on all labelled defects"
 SAMPLED_DEFECTS = "recall in the random sample"
 
 
-class Trial(NamedTuple):
+class PairedFlags(NamedTuple):
     """One labelled frame or inspection finding, and whether each model flags it."""
 
     label: str
@@ -26,7 +26,7 @@ class Trial(NamedTuple):
 
 
 def decide(
-    trials: Sequence[Trial], margins: Margins, known_kinds: Sequence[str] = ()
+    trials: Sequence[PairedFlags], margins: Margins, known_kinds: Sequence[str] = ()
 ) -> tuple[GateVerdict, list[str], list[Comparison]]:
     """The verdict, its reasons and the figures.
 
@@ -90,7 +90,7 @@ def _gain(comparison: Comparison) -> float:
     return -change if comparison.name == FALSE_ALARMS else change
 
 
-def _compare(name: str, trials: list[Trial], margins: Margins) -> Comparison:
+def _compare(name: str, trials: list[PairedFlags], margins: Margins) -> Comparison:
     active, challenger = np.array([(each.active, each.challenger) for each in trials], float).T
     names, groups = np.unique([each.group for each in trials], return_inverse=True)
     if name == FALSE_ALARMS:

@@ -9,14 +9,14 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import naming
 from meltwatch_models.model import Model
 from meltwatch_models.threaded import map_ahead
-from meltwatch_stream.frame_sets import LABELS_FILE, whole_folder, write_frame, write_listing
+from meltwatch_stream.files.frame_sets import LABELS_FILE, whole_folder, write_frame, write_listing
 from meltwatch_stream.store import models, originals
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.labels import GOOD
+from meltwatch_stream.store.labelling.labels import GOOD
 from meltwatch_training.arrays import Progress, silent
-from meltwatch_training.dataset import Dataset, Example, load_dataset
+from meltwatch_training.data.dataset import Dataset, Example, load_dataset
+from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.retraining.reserve import on_card
-from meltwatch_training.survey import frame_digest
 
 
 def list_original(model_file: Path, model: Model, dataset: Dataset) -> None:

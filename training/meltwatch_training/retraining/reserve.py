@@ -6,8 +6,8 @@ from typing import Literal
 
 from meltwatch_models.model import Model
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.labelled import LabelledFrame
-from meltwatch_stream.store.labels import GOOD
+from meltwatch_stream.store.labelling.labelled import LabelledFrame
+from meltwatch_stream.store.labelling.labels import GOOD
 
 EARLY_RESERVE = 6
 """Every second group of a class is reserved until this many are, and later every fourth."""

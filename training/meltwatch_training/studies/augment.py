@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from meltwatch_training.arrays import Progress, silent
-from meltwatch_training.dataset import Dataset
-from meltwatch_training.recipes import Recipe, family_of
+from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.fitting.candidates import Candidate, family_of
 from meltwatch_training.studies.augment_plan import Parts, choose_held_out, draw_pipelines
 from meltwatch_training.studies.augment_report import report_augment
-from meltwatch_training.studies.augment_scores import Trial
+from meltwatch_training.studies.augment_scores import PipelineScores
 from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.settings import AugmentSettings, Machines, is_pretrained
 from meltwatch_training.studies.study import Study, output_folder
@@ -50,7 +50,7 @@ def study_augment(
         for pipeline, result in zip(
             pipelines, work.run(step, fit_pipeline, data, tasks), strict=True
         ):
-            trials.append(Trial.of(train_settings, pipeline, result))
+            trials.append(PipelineScores.of(train_settings, pipeline, result))
 
     progress("Writing the report", 0, 0)
     sizes = ", ".join(f"{len(each)} {name}" for name, each in vars(parts).items() if len(each))
@@ -61,16 +61,16 @@ def study_augment(
     return study
 
 
-def _network(model: str, settings: AugmentSettings) -> tuple[Recipe, Any]:
+def _network(model: str, settings: AugmentSettings) -> tuple[Candidate, Any]:
     """The recipe, and the pretrained encoder if there is one.
 
     Rotation is left to the pipelines, and exact copies stand in for a class-balanced loss.
     """
     family_of(model)
     if not is_pretrained(model):
-        return Recipe(model, settings.side or _SIDE, 0, "ros"), None
+        return Candidate(model, settings.side or _SIDE, 0, "ros"), None
     from meltwatch_training.learners.backbone import Backbone
 
     backbone = Backbone(model.partition(":")[2], settings.weights)
     side = settings.side or backbone.network.pretrained_cfg["input_size"][-1]
-    return Recipe(model, side, 0, "ros"), backbone
+    return Candidate(model, side, 0, "ros"), backbone

@@ -11,8 +11,8 @@ from meltwatch_models.drift import quantiles, wasserstein_shift
 from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images, Ints
 from meltwatch_training.augmentation.pipeline import add_varied, vary
+from meltwatch_training.fitting.candidates import Candidate, make_balancer, make_learner
 from meltwatch_training.learners.compact_network import Ensemble
-from meltwatch_training.recipes import Recipe, make_balancer, make_learner
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.studies.augment_plan import Parts, Pipeline
 from meltwatch_training.studies.frames import StudyFrames
@@ -28,7 +28,7 @@ class AugmentData:
     """What the pipelines of one network share."""
 
     settings: AugmentSettings
-    recipe: Recipe
+    recipe: Candidate
     train_settings: TrainSettings
     frames: StudyFrames
     parts: Parts

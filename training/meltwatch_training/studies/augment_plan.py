@@ -7,9 +7,9 @@ import numpy as np
 
 from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Ints
-from meltwatch_training.dataset import Dataset
+from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.data.splits import grouped_folds
 from meltwatch_training.settings import AUGMENTATIONS
-from meltwatch_training.splits import grouped_folds
 from meltwatch_training.studies.frames import StudyFrames, require_frames, require_spread
 
 _FOLDS = 5

@@ -8,14 +8,20 @@ import numpy as np
 from meltwatch_training.figures import Estimate
 from meltwatch_training.settings import AUGMENTATIONS
 from meltwatch_training.studies import charts
-from meltwatch_training.studies.augment_scores import METRICS, SHIFTS, Trial, difference, pearson
+from meltwatch_training.studies.augment_scores import (
+    METRICS,
+    SHIFTS,
+    PipelineScores,
+    difference,
+    pearson,
+)
 from meltwatch_training.studies.settings import AugmentSettings, is_pretrained
-from meltwatch_training.studies.study import Row, Section, Study
+from meltwatch_training.studies.study import ReportSection, Row, Study
 
 _WEAK_MCC = 0.4
 
 
-def report_augment(trials: list[Trial], settings: AugmentSettings, data: str) -> Study:
+def report_augment(trials: list[PipelineScores], settings: AugmentSettings, data: str) -> Study:
     tests = ["original", "augmented", *(["held-out"] if settings.hold_out else [])]
     varied = [trial for trial in trials if trial.pipeline.number]
     best = max(trials, key=lambda trial: trial.score("validation", *METRICS))
@@ -45,7 +51,9 @@ def report_augment(trials: list[Trial], settings: AugmentSettings, data: str) ->
     )
 
 
-def _advice(best: Trial, trials: list[Trial], settings: AugmentSettings) -> list[str]:
+def _advice(
+    best: PipelineScores, trials: list[PipelineScores], settings: AugmentSettings
+) -> list[str]:
     model, names = best.settings.model, best.pipeline.training.replace(",", ", ")
     advice = [f"{model} with {names or 'no augmentation'} does best on the validation frames."]
     plain = next(trial for trial in trials if trial.settings == best.settings)
@@ -76,7 +84,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return float(np.mean(known)) if known else None
 
 
-def _pipelines(trials: list[Trial], tests: list[str]) -> Section:
+def _pipelines(trials: list[PipelineScores], tests: list[str]) -> ReportSection:
     rows = [
         {"Model": trial.settings.model, "Pipeline": trial.pipeline.number}
         | {"Validation": trial.score("validation", *METRICS)}
@@ -89,10 +97,10 @@ def _pipelines(trials: list[Trial], tests: list[str]) -> Section:
         "the recommendation. The augmented test set has the two augmentations that its pipeline "
         "reserved. The held-out one has the kind never learned, and the test set's good frames."
     )
-    return Section("pipelines", "The pipelines", note, rows)
+    return ReportSection("pipelines", "The pipelines", note, rows)
 
 
-def _effects(trials: list[Trial], tests: list[str]) -> Section:
+def _effects(trials: list[PipelineScores], tests: list[str]) -> ReportSection:
     numbered = sorted(trials, key=lambda trial: trial.pipeline.number)
     pipelines = [list(each) for _, each in groupby(numbered, lambda trial: trial.pipeline)]
 
@@ -126,10 +134,10 @@ def _effects(trials: list[Trial], tests: list[str]) -> Section:
     plots = [
         charts.intervals(f"Effect on F1, {test}", each) for test, each in effects.items() if each
     ]
-    return Section("effects", "Each augmentation's effect", note, rows, plots)
+    return ReportSection("effects", "Each augmentation's effect", note, rows, plots)
 
 
-def _test_sets(trials: list[Trial], settings: AugmentSettings) -> Section:
+def _test_sets(trials: list[PipelineScores], settings: AugmentSettings) -> ReportSection:
     titles = ("F1", "Precision", "Recall", "Jaccard", "Kappa", "MCC", "Defects caught", "Shift")
     measures = dict(zip(titles, (*METRICS, "defects_caught", SHIFTS[-1]), strict=True))
     rows = [
@@ -145,11 +153,13 @@ def _test_sets(trials: list[Trial], settings: AugmentSettings) -> Section:
         "Means over the pipelines. The first four metrics are weighted by class size. The shift is "
         "from the augmented training set, in the last layer, by the code that measures live drift."
     )
-    return Section("test_sets", "The six metrics", note, rows)
+    return ReportSection("test_sets", "The six metrics", note, rows)
 
 
-def _correlations(trials: list[Trial], tests: list[str]) -> Section:
-    def points(some: list[Trial], sets: list[str], layer: str) -> list[tuple[float, float]]:
+def _correlations(trials: list[PipelineScores], tests: list[str]) -> ReportSection:
+    def points(
+        some: list[PipelineScores], sets: list[str], layer: str
+    ) -> list[tuple[float, float]]:
         return [(each.score(test, layer), each.score(test, "f1")) for each in some for test in sets]
 
     rows: list[Row] = []
@@ -178,4 +188,4 @@ def _correlations(trials: list[Trial], tests: list[str]) -> Section:
         "Pearson's correlation of shift with F1. The paper takes it within each pipeline, over its "
         "three test sets; three points say little, so the first row takes all points together."
     )
-    return Section("shift", "Shift and F1", note, rows, plots)
+    return ReportSection("shift", "Shift and F1", note, rows, plots)

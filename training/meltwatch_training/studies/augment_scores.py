@@ -32,7 +32,7 @@ def six_metrics(truth: Ints, flagged: Ints) -> dict[str, float | None]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class PipelineScores:
     """One network trained with one pipeline."""
 
     settings: TrainSettings

@@ -8,21 +8,21 @@ from typing import Any, get_args
 import numpy as np
 
 from meltwatch_training.arrays import Images, Progress, Reals, silent
-from meltwatch_training.dataset import Dataset
-from meltwatch_training.polar import PolarFeatures
-from meltwatch_training.recipes import family_of
+from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.data.thumbnails import thumbnails
+from meltwatch_training.fitting.candidates import family_of
+from meltwatch_training.fitting.validation import BASE_SIDE
+from meltwatch_training.learners.polar import PolarFeatures
 from meltwatch_training.settings import Balance
 from meltwatch_training.studies.balance_fits import BalanceData, Method, fit_case
 from meltwatch_training.studies.balance_report import OWN_MIX, report_balance
 from meltwatch_training.studies.cases import Case, Design
-from meltwatch_training.studies.comparison import Answers, Comparison
+from meltwatch_training.studies.comparison import Answers, MethodComparison
 from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.full_polar import full_polar
 from meltwatch_training.studies.settings import BalanceSettings, Machines, is_pretrained
 from meltwatch_training.studies.study import Study, output_folder
 from meltwatch_training.studies.work import Arrays, Work
-from meltwatch_training.thumbnails import thumbnails
-from meltwatch_training.validation import BASE_SIDE
 
 SHARES = Design(
     {f"{share}%": 100 / (100 - share) for share in (50, 60, 70, 80)},
@@ -78,7 +78,7 @@ def study_balance(
         for case, result in zip(cases, results, strict=True)
         for method, score, flagged in zip(methods, result["score"], result["flagged"], strict=True)
     ]
-    study = report_balance(Comparison(frames, fits), methods, settings, frames.description)
+    study = report_balance(MethodComparison(frames, fits), methods, settings, frames.description)
     study.save(out)
     return study
 
@@ -106,7 +106,7 @@ def _deep_embeddings(
 ) -> Reals:
     """A pretrained network's features of the defects that some case learns from."""
     from meltwatch_training.learners.backbone import Backbone
-    from meltwatch_training.learners.batches import Levels
+    from meltwatch_training.learners.batches import PixelScale
 
     used = np.unique(np.concatenate([case.train for case in cases]))
     used, images = used[frames.labels[used] > 0], frames.images[_EMBEDDING_SIDE]
@@ -117,7 +117,7 @@ def _deep_embeddings(
 
     starts = range(0, len(used), _CHUNK)
     chunks = {f"embedding-{at}": images[used[at : at + _CHUNK]] for at in starts}
-    parts = work.run("Embedding the defects", embed, Levels.of(images[used]), chunks, here=True)
+    parts = work.run("Embedding the defects", embed, PixelScale.of(images[used]), chunks, here=True)
     embeddings = np.zeros((len(images), parts[0]["embedding"].shape[1]), np.float32)
     embeddings[used] = np.vstack([part["embedding"] for part in parts])
     return embeddings

@@ -10,15 +10,15 @@ from meltwatch_training.arrays import Images, Mask, Reals
 from meltwatch_training.balancers.balancer import Balancer
 from meltwatch_training.balancers.cada import Cada
 from meltwatch_training.balancers.copying import Cos
-from meltwatch_training.forest import Forest
+from meltwatch_training.fitting.candidates import Candidate, make_balancer
+from meltwatch_training.fitting.validation import BASE_SIDE
+from meltwatch_training.learners.forest import Forest
 from meltwatch_training.learners.polar_forest import PolarForest
-from meltwatch_training.recipes import Recipe, make_balancer
 from meltwatch_training.studies.cases import Case
 from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.learning import answer_as_train, fit_balancer
 from meltwatch_training.studies.settings import BalanceSettings
 from meltwatch_training.studies.work import Arrays
-from meltwatch_training.validation import BASE_SIDE
 
 
 class Method(NamedTuple):
@@ -59,7 +59,7 @@ def fit_case(data: BalanceData, case: Case) -> Arrays:
             balancers[name].max_angle_deg = angle or 0
             answers.append(_answer_by_forest(balancers[name], data, case))
         else:
-            recipe = Recipe(data.settings.model, data.side, angle or 0, name)
+            recipe = Candidate(data.settings.model, data.side, angle or 0, name)
             settings = data.settings.for_train()
             answers.append(
                 answer_as_train(recipe, settings, balancers[name], data.frames, case, reused)

@@ -4,18 +4,18 @@ from itertools import combinations
 
 from meltwatch_training.studies import charts
 from meltwatch_training.studies.balance_fits import Method
-from meltwatch_training.studies.comparison import Comparison
+from meltwatch_training.studies.comparison import MethodComparison
 from meltwatch_training.studies.criteria import TITLES
 from meltwatch_training.studies.ranking import Friedman
 from meltwatch_training.studies.settings import BalanceSettings, is_pretrained
-from meltwatch_training.studies.study import Row, Section, Study
+from meltwatch_training.studies.study import ReportSection, Row, Study
 
 OWN_MIX = "own mix"
 CRITERIA = ("sensitivity", "f_score", "auc", "average_precision")
 
 
 def report_balance(
-    comparison: Comparison, methods: list[Method], settings: BalanceSettings, data: str
+    comparison: MethodComparison, methods: list[Method], settings: BalanceSettings, data: str
 ) -> Study:
     level = comparison.levels[-1]
     # train sets its own threshold, so only the order of the scores matters. Ties go to the simpler.
@@ -57,7 +57,7 @@ def _where(level: str) -> str:
 
 
 def _advice(
-    comparison: Comparison,
+    comparison: MethodComparison,
     level: str,
     best: Method,
     methods: list[Method],
@@ -80,9 +80,9 @@ def _advice(
     return advice + comparison.main_group_caution(level, str(best))
 
 
-def _evidence(comparison: Comparison, level: str) -> Section:
+def _evidence(comparison: MethodComparison, level: str) -> ReportSection:
     estimates = {method: comparison.precision(level, method) for method in comparison.methods}
-    return Section(
+    return ReportSection(
         "evidence",
         f"At {_where(level)}",
         "train sets its own threshold, so average precision decides. The intervals resample whole "
@@ -93,8 +93,8 @@ def _evidence(comparison: Comparison, level: str) -> Section:
 
 
 def _tests(
-    comparison: Comparison, methods: list[Method], settings: BalanceSettings
-) -> list[Section]:
+    comparison: MethodComparison, methods: list[Method], settings: BalanceSettings
+) -> list[ReportSection]:
     """For each rotation range, the six balancers over the paper's shares."""
     shares = [level for level in comparison.levels if level != OWN_MIX]
     ranks: list[Row] = []
@@ -125,6 +125,6 @@ def _tests(
         "same frames, so the tests speak of this data set, not of new material."
     )
     return [
-        Section("friedman", "Friedman test and critical differences", note, ranks, diagrams),
-        Section("nemenyi", "Nemenyi test", "The p-value of each pair.", pairs, folded=True),
+        ReportSection("friedman", "Friedman test and critical differences", note, ranks, diagrams),
+        ReportSection("nemenyi", "Nemenyi test", "The p-value of each pair.", pairs, folded=True),
     ]

@@ -7,8 +7,8 @@ from math import ceil
 import numpy as np
 
 from meltwatch_training.arrays import Ints
-from meltwatch_training.dataset import Dataset
-from meltwatch_training.splits import grouped_folds
+from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.data.splits import grouped_folds
 from meltwatch_training.studies.frames import StudyFrames, require_frames, require_spread
 from meltwatch_training.studies.settings import ComparisonSettings
 

@@ -8,19 +8,19 @@ import numpy as np
 
 from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Progress, silent
-from meltwatch_training.dataset import Dataset
-from meltwatch_training.recipes import FAMILIES, Recipe, family_of, make_balancer
+from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.fitting.candidates import FAMILIES, Candidate, family_of, make_balancer
+from meltwatch_training.fitting.validation import BASE_SIDE
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.studies.cases import Case, Design
 from meltwatch_training.studies.classifiers_report import report_classifiers
 from meltwatch_training.studies.common_classifiers import COMMON, answer_on_pixels
-from meltwatch_training.studies.comparison import Answers, Comparison
+from meltwatch_training.studies.comparison import Answers, MethodComparison
 from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.learning import answer_as_train, fit_balancer
 from meltwatch_training.studies.settings import Classifier, ClassifierSettings, Machines
 from meltwatch_training.studies.study import Study, output_folder
 from meltwatch_training.studies.work import Arrays, Work
-from meltwatch_training.validation import BASE_SIDE
 
 RATIOS = Design(
     {f"{ratio} to 1": ratio for ratio in (1, 2, 5, 10, 20)},
@@ -62,15 +62,17 @@ def study_classifiers(
         for (name, fold), result in zip(tasks.values(), results, strict=True)
         for case, score, flagged in zip(fold, result["score"], result["flagged"], strict=True)
     ]
-    study = report_classifiers(Comparison(frames, fits), recipes, settings, frames.description)
+    study = report_classifiers(
+        MethodComparison(frames, fits), recipes, settings, frames.description
+    )
     study.save(out)
     return study
 
 
-def _recipe(name: str) -> Recipe:
+def _recipe(name: str) -> Candidate:
     """A learner as `train` first tries it. MND is the paper's, which has no balancing."""
     family, balance = family_of(name), "none" if name == "mnd" else TrainSettings().balance
-    return Recipe(name, family.sides[0], family.rotations_deg[0], balance)
+    return Candidate(name, family.sides[0], family.rotations_deg[0], balance)
 
 
 def _fit_fold(shared: tuple[StudyFrames, TrainSettings], task: tuple[str, list[Case]]) -> Arrays:

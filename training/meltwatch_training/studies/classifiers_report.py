@@ -5,18 +5,21 @@ from dataclasses import asdict
 
 import numpy as np
 
-from meltwatch_training.recipes import FAMILIES, Recipe
-from meltwatch_training.studies.comparison import Comparison
+from meltwatch_training.fitting.candidates import FAMILIES, Candidate
+from meltwatch_training.studies.comparison import MethodComparison
 from meltwatch_training.studies.criteria import TITLES
 from meltwatch_training.studies.ranking import duels_won, pairwise_wins
 from meltwatch_training.studies.settings import ClassifierSettings
-from meltwatch_training.studies.study import Section, Study
+from meltwatch_training.studies.study import ReportSection, Study
 
 CRITERIA = ("average_precision", "auc", "sensitivity_at_5", "balanced_accuracy", "f_score", "mcc")
 
 
 def report_classifiers(
-    comparison: Comparison, recipes: Mapping[str, Recipe], settings: ClassifierSettings, data: str
+    comparison: MethodComparison,
+    recipes: Mapping[str, Candidate],
+    settings: ClassifierSettings,
+    data: str,
 ) -> Study:
     names, levels = comparison.methods, comparison.levels
     results = {each: comparison.results(each, levels, names) for each in CRITERIA}
@@ -25,7 +28,7 @@ def report_classifiers(
     order = np.lexsort((-shares, -duels)).tolist()
     ranked = [names[index] for index in order]
 
-    ranking = Section(
+    ranking = ReportSection(
         "ranking",
         "Ranking by all pairwise comparisons",
         "Each pair meets on every criterion, level and repeat, and the one that wins more often "
@@ -37,7 +40,7 @@ def report_classifiers(
             for n in order
         ],
     )
-    pairs = Section(
+    pairs = ReportSection(
         "pairs",
         "The duels",
         "The share of the comparisons in which the row beats the column. Ties count half.",
@@ -66,7 +69,7 @@ def report_classifiers(
 
 
 def _advice(
-    comparison: Comparison, ranked: list[str], best: str, settings: ClassifierSettings
+    comparison: MethodComparison, ranked: list[str], best: str, settings: ClassifierSettings
 ) -> list[str]:
     advice = [
         f"{best} ranks first of {len(ranked)} classifiers."

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from meltwatch_training.arrays import Images, Ints, Mask, Reals
-from meltwatch_training.learners.batches import Levels
+from meltwatch_training.learners.batches import PixelScale
 
 COMMON: dict[str, Callable[[int], Any]] = {
     "logistic": lambda seed: LogisticRegression(max_iter=2000),
@@ -26,7 +26,7 @@ def answer_on_pixels(
     name: str, images: Images, labels: Ints, tests: Images, seed: int
 ) -> tuple[Reals, Mask]:
     """The scores of `tests`, and the classifier's own decisions."""
-    levels = Levels.of(images)
+    levels = PixelScale.of(images)
     pixels, unseen = (levels.standardise(each).reshape(len(each), -1) for each in (images, tests))
     if not np.ptp(pixels, axis=0).any():  # naive Bayes would divide by zero
         return np.zeros(len(tests)), np.zeros(len(tests), bool)

@@ -12,7 +12,7 @@ from meltwatch_training.studies import charts
 from meltwatch_training.studies.cases import Case
 from meltwatch_training.studies.criteria import TITLES, judge
 from meltwatch_training.studies.frames import StudyFrames
-from meltwatch_training.studies.study import Row, Section
+from meltwatch_training.studies.study import ReportSection, Row
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Answers:
     flagged: Mask
 
 
-class Comparison:
+class MethodComparison:
     """Defects are too few to judge a fold alone, so each repeat's folds are pooled."""
 
     def __init__(self, frames: StudyFrames, fits: Sequence[Answers]) -> None:
@@ -95,7 +95,7 @@ class Comparison:
             for method in self.methods
         ]
 
-    def by_level(self, criteria: Sequence[str], axis: str, note: str) -> Section:
+    def by_level(self, criteria: Sequence[str], axis: str, note: str) -> ReportSection:
         """Every criterion against the level, as charts and as a table."""
         plots = [
             charts.lines(
@@ -112,7 +112,7 @@ class Comparison:
         rows = [row for level in self.levels for row in self.rows(level, criteria)]
         sizes = "; ".join(f"{level}: {self._sizes(level)}" for level in self.levels)
         note += f" Good and defect frames to learn from, on average, at {sizes}."
-        return Section("levels", "Results at each level", note, rows, plots, folded=True)
+        return ReportSection("levels", "Results at each level", note, rows, plots, folded=True)
 
     def fit_rows(self) -> list[Row]:
         """A row for every fit. A criterion is empty where the fold has only one class."""

@@ -9,11 +9,11 @@ import numpy as np
 
 from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Images, Ints, Mask, Names, Progress
-from meltwatch_training.dataset import Dataset
-from meltwatch_training.grouping import group_frames
-from meltwatch_training.splits import cap_classes
-from meltwatch_training.survey import survey
-from meltwatch_training.validation import BASE_SIDE, MOST_PER_FIT
+from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.data.grouping import group_frames
+from meltwatch_training.data.splits import cap_classes
+from meltwatch_training.data.survey import survey
+from meltwatch_training.fitting.validation import BASE_SIDE, MOST_PER_FIT
 
 _MOST_BYTES = 1_500_000_000
 

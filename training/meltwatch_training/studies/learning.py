@@ -5,12 +5,12 @@ from typing import Any
 
 from meltwatch_training.arrays import Mask, Reals
 from meltwatch_training.balancers.balancer import Balancer
-from meltwatch_training.recipes import Recipe, make_learner, resolve
-from meltwatch_training.scorer import Scorer
+from meltwatch_training.fitting.candidates import Candidate, make_learner, resolve
+from meltwatch_training.fitting.scorer import Scorer
+from meltwatch_training.fitting.validation import BASE_SIDE
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.studies.cases import Case
 from meltwatch_training.studies.frames import StudyFrames
-from meltwatch_training.validation import BASE_SIDE
 
 
 def fit_balancer(balancer: Balancer, frames: StudyFrames, case: Case) -> Balancer:
@@ -23,7 +23,7 @@ def fit_balancer(balancer: Balancer, frames: StudyFrames, case: Case) -> Balance
 
 
 def answer_as_train(
-    recipe: Recipe,
+    recipe: Candidate,
     settings: TrainSettings,
     balancer: Balancer,
     frames: StudyFrames,

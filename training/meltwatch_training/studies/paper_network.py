@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images, Ints
-from meltwatch_training.learners.batches import Levels
+from meltwatch_training.learners.batches import PixelScale
 from meltwatch_training.learners.descent import pick_device, repeatable
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def fit_paper_network(
     data: "AugmentData", train: tuple[Images, Ints], validation: tuple[Images, Ints]
 ) -> tuple[Callable[[Images], Floats], list[nn.Module]]:
     """The trained network as a function from images to logits, and its encoder's layers."""
-    settings, side, levels = data.settings, data.recipe.side, Levels.of(train[0])
+    settings, side, levels = data.settings, data.recipe.side, PixelScale.of(train[0])
     device, random = pick_device(settings.device), np.random.default_rng(settings.seed)
     backbone: Any = deepcopy(data.backbone)
 

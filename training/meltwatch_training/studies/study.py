@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.output import whole_file
-from meltwatch_stream.frame_sets import write_rows
+from meltwatch_stream.files.frame_sets import write_rows
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.settings_file import to_toml
 from meltwatch_training.studies.charts import Chart
@@ -19,7 +19,7 @@ REPORT, FITS, RECOMMENDATION = "report.html", "fits.csv", "train.toml"
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     key: str
     title: str
     note: str
@@ -37,7 +37,7 @@ class Study:
     settings: StudySettings
     advice: list[str]
     recommendation: TrainSettings
-    sections: list[Section]
+    sections: list[ReportSection]
     """The first holds the evidence for the recommendation."""
     fits: list[Row]
 

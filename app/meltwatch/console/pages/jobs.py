@@ -12,8 +12,9 @@ from meltwatch.report.document import file_stem, report_html
 from meltwatch.report.tables import TABLES, table_csv
 from meltwatch_models.errors import InputError
 from meltwatch_stream.review.reference import label_reference_job
-from meltwatch_stream.store import job_totals, jobs, places
+from meltwatch_stream.store import job_totals, jobs
 from meltwatch_stream.store.log import Actor
+from meltwatch_stream.store.queries import places
 
 router = APIRouter()
 _LISTED = 100

@@ -11,8 +11,9 @@ from meltwatch.console.visit import Done, Name, Visit, done
 from meltwatch.report.build import Noted
 from meltwatch.report.wording import clock, place
 from meltwatch_stream.clock import now_us
-from meltwatch_stream.store import alarms, history
+from meltwatch_stream.store import alarms
 from meltwatch_stream.store.job_totals import list_alarms
+from meltwatch_stream.store.queries import history
 
 router = APIRouter()
 _NEWEST = 20

@@ -13,18 +13,11 @@ from meltwatch.report.wording import clock, counted, duration, place
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.queue import review_queue
-from meltwatch_stream.store import (
-    alarms,
-    frames,
-    history,
-    kinds,
-    label_history,
-    places,
-    recipes,
-    verdicts,
-)
+from meltwatch_stream.store import alarms, frames, recipes, verdicts
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.job_totals import list_alarms
+from meltwatch_stream.store.labelling import kinds, label_history
+from meltwatch_stream.store.queries import history, places
 from meltwatch_training.heat_map import heat_map
 
 router = APIRouter()
@@ -34,7 +27,7 @@ _FULL_HEAT = 0.5
 """In log-odds. Weaker evidence is not stretched to full colour."""
 
 
-class Item(NamedTuple):
+class ReviewRow(NamedTuple):
     """A range of frames to look at. With `whole`, a label goes to all of it unless told."""
 
     title: str
@@ -46,7 +39,7 @@ class Item(NamedTuple):
     label: str | None = None
 
     @classmethod
-    def of_alarm(cls, noted: Noted) -> "Item":
+    def of_alarm(cls, noted: Noted) -> "ReviewRow":
         alarm = noted.alarm
         lasted = duration(alarm.last_us - alarm.first_us)
         title = f"{(alarm.defect_class or alarm.kind).capitalize()} alarm, {lasted}"
@@ -54,7 +47,7 @@ class Item(NamedTuple):
         return cls(title, note, alarm.run, alarm.first_seq, alarm.last_seq, True, noted.label)
 
     @classmethod
-    def of_pass(cls, each: places.Pass) -> "Item":
+    def of_pass(cls, each: places.Pass) -> "ReviewRow":
         flags = counted(each.flagged, "flagged frame") if each.flagged else "no flag"
         return cls(place(each).capitalize(), f"{clock(each.first_us)} · {flags}", *each[:3])
 
@@ -67,7 +60,7 @@ def review(
 ) -> HTMLResponse:
     if show == "queue":
         items = [
-            Item(
+            ReviewRow(
                 each.why.capitalize(),
                 f"{clock(each.t_us)} · {place(each)}",
                 each.run,
@@ -79,7 +72,7 @@ def review(
     else:
         with visit.folder.reading() as db:
             if show == "latest":
-                items = list(map(Item.of_pass, places.latest_passes(db)[:_LISTED]))
+                items = list(map(ReviewRow.of_pass, places.latest_passes(db)[:_LISTED]))
             else:
                 items = _alarm_items(db, [alarms.get(db, alarm)] if alarm else [])
     return _page(visit, show, items)
@@ -96,7 +89,7 @@ def spot(
 ) -> HTMLResponse:
     with visit.folder.reading() as db:
         found = places.passes(db, job, view, layer, places.Area(across, up))
-    return _page(visit, "spot", list(map(Item.of_pass, found)), job)
+    return _page(visit, "spot", list(map(ReviewRow.of_pass, found)), job)
 
 
 @router.get("/review/labels")
@@ -171,12 +164,12 @@ def undo_label(visit: Visit, number: Annotated[Seq, Body(embed=True)]) -> Done:
     return done(visit.control.undo_label(number))
 
 
-def _alarm_items(db: Db, first: list[Alarm]) -> list[Item]:
+def _alarm_items(db: Db, first: list[Alarm]) -> list[ReviewRow]:
     listed = {alarm.id: alarm for alarm in (*first, *list_alarms(db, _LISTED))}
     noted = (Noted.of(db, alarm) for alarm in listed.values())
-    return [Item.of_alarm(each) for each in noted if each.has_frames]
+    return [ReviewRow.of_alarm(each) for each in noted if each.has_frames]
 
 
-def _page(visit: Visit, show: str, items: list[Item], job: str | None = None) -> HTMLResponse:
+def _page(visit: Visit, show: str, items: list[ReviewRow], job: str | None = None) -> HTMLResponse:
     with visit.folder.reading() as db:
         return visit.page("review.html", show=show, items=items, job=job, kinds=kinds.known(db))

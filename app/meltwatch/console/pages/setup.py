@@ -9,7 +9,8 @@ from meltwatch.console.threshold import threshold_effect
 from meltwatch.console.visit import Done, Name, Visit, done
 from meltwatch_models.errors import InputError
 from meltwatch_stream.camera.settings import Region
-from meltwatch_stream.store import history, job_totals, recipes
+from meltwatch_stream.store import job_totals, recipes
+from meltwatch_stream.store.queries import history
 
 router = APIRouter()
 Pixels = Annotated[int, Body(ge=0, le=100_000)]

@@ -1,0 +1,1 @@
+"""Tables and frame sets, as other programs read and write them."""

@@ -1,0 +1,1 @@
+"""What reaches the monitor besides frames."""

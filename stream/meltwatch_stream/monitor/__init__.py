@@ -1,0 +1,1 @@
+"""The running monitor: its loop, assembly, status and requests."""

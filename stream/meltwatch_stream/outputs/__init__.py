@@ -1,0 +1,1 @@
+"""Where verdicts and counts go."""

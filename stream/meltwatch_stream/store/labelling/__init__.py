@@ -1,0 +1,1 @@
+"""Stored labels, their kinds and their history."""

@@ -1,0 +1,68 @@
+"""What the gate found when it compared a challenger with the active model."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from meltwatch_stream.store import recipes
+from meltwatch_stream.store.folder import Db
+
+Finding: TypeAlias = Literal["better", "within margin", "unclear", "worse"]
+GateVerdict: TypeAlias = Literal["pass", "fail", "too little evidence"]
+
+
+class Comparison(Struct, frozen=True):
+    """The share of the same `frames` that each model flags."""
+
+    name: str
+    frames: int
+    groups: int
+    active: float
+    challenger: float
+    low: float
+    high: float
+    """`low` to `high` is the 95% interval of challenger minus active."""
+    finding: Finding
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name}: {self.active:.1%} to {self.challenger:.1%} "
+            f"({100 * self.low:+.1f} to {100 * self.high:+.1f} points; "
+            f"n = {self.frames}, groups: {self.groups}), {self.finding}"
+        )
+
+
+class PromotionCheck(Struct, frozen=True):
+    verdict: GateVerdict
+    challenger: str
+    active: str | None
+    reasons: list[str]
+    comparisons: list[Comparison]
+    t_us: int
+
+    def __str__(self) -> str:
+        if self.active is None:
+            return " ".join(self.reasons)
+        head = f"Gate for {self.challenger} against the active {self.active}: {self.verdict}"
+        return "\n  ".join([head, *map(str, self.comparisons), *self.reasons])
+
+
+def save(db: Db, gate: PromotionCheck, recipe: str) -> PromotionCheck:
+    """Record a result. A fail withdraws an approval, unless that was given in spite of a fail."""
+    choice, before = recipes.choice(db, recipe)[1], latest(db, gate.challenger)
+    waits = (choice.model, choice.upcoming) == (gate.active, gate.challenger)
+    if waits and gate.verdict == "fail" and (before is None or before.verdict != "fail"):
+        recipes.withdraw(db, recipe, "it failed the gate after it was approved")
+        again = f"`meltwatch models promote {gate.challenger}` gives it again"
+        gate = replace(gate, reasons=[*gate.reasons, f"Its approval is withdrawn; {again}."])
+    text = msgspec.json.encode(gate).decode()
+    db.execute("INSERT INTO gates VALUES (NULL, ?, ?)", (gate.challenger, text))
+    return gate
+
+
+def latest(db: Db, challenger: str) -> PromotionCheck | None:
+    query = "SELECT gate FROM gates WHERE challenger = ? ORDER BY n DESC"
+    row = db.execute(query, (challenger,)).fetchone()
+    return msgspec.json.decode(row[0], type=PromotionCheck) if row else None

@@ -1,0 +1,1 @@
+"""Looking back at jobs, for reports and the console."""

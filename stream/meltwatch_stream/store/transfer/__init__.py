@@ -1,0 +1,1 @@
+"""Copying a job between data folders."""

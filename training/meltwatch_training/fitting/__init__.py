@@ -1,0 +1,1 @@
+"""Choosing, validating and calibrating a model."""

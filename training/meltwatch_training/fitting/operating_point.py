@@ -1,0 +1,83 @@
+"""Calibration and thresholds, all from out-of-fold readings at the natural class mix."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from meltwatch_models.errors import InputError
+from meltwatch_training.arrays import Ints, Reals
+from meltwatch_training.evaluation import answers
+from meltwatch_training.figures import Rate, ScoredFrames
+from meltwatch_training.fitting import thresholds
+from meltwatch_training.fitting.calibration import Calibration
+from meltwatch_training.fitting.validation import OutOfFold, Validation
+from meltwatch_training.settings import DEFAULT_FALSE_ALARM_RATE
+
+NOVELTY_RATE = 0.005
+_CURVE_POINTS = 40
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    calibration: Calibration
+    threshold: float
+    novelty_threshold: float
+    indices: Ints
+    """The representative frames that were validated."""
+    scored: ScoredFrames
+
+    @classmethod
+    def choose(cls, validation: Validation, result: OutOfFold) -> Self:
+        dataset, settings = validation.dataset, validation.settings
+        fair = dataset.representative[result.indices]
+        indices, margin = result.indices[fair], result.margin[fair]
+        defect = validation.labels[indices] > 0
+        groups = validation.grouping.names[indices]
+        if len(dataset.classes) == 1:
+            calibration = Calibration.to_rank(margin)
+        else:
+            calibration = Calibration.to_probability(margin, defect, groups)
+        score = calibration(margin)
+        if settings.min_recall is None:
+            rate = settings.false_alarm_rate or DEFAULT_FALSE_ALARM_RATE
+            threshold = thresholds.for_false_alarms(score[~defect], rate)
+        elif defect.any():
+            threshold = thresholds.for_recall(score[defect], settings.min_recall)
+        else:
+            raise InputError(
+                "--min-recall needs defect frames to validate on, in at least two groups; "
+                "add some, or use --false-alarm-rate"
+            )
+        names = np.array(dataset.classes)
+        kinds = np.array(answers(dataset.classes))[result.kind[fair]]
+        return cls(
+            calibration,
+            min(threshold, 1.0),
+            thresholds.for_false_alarms(result.novelty[fair][~defect], NOVELTY_RATE),
+            indices,
+            ScoredFrames(names[validation.labels[indices]], defect, groups, score, kinds),
+        )
+
+    @property
+    def good_scores(self) -> Reals:
+        return self.scored.score[~self.scored.defect]
+
+    @property
+    def false_alarm_rate(self) -> float:
+        return thresholds.expected_rate(self.good_scores, self.threshold)
+
+    @property
+    def rate_interval(self) -> tuple[float, float]:
+        """The 95% interval of `false_alarm_rate`."""
+        good = self.scored.only(~self.scored.defect)
+        rate = Rate.of(good.score >= self.threshold, np.unique(good.groups, return_inverse=True)[1])
+        assert rate is not None
+        return rate.low, rate.high
+
+    def false_alarm_curve(self) -> tuple[tuple[float, float], ...]:
+        """The expected rate at other thresholds, densest among the highest scores."""
+        good = self.good_scores
+        ranks = np.geomspace(1, len(good), _CURVE_POINTS - 1).round().astype(int)
+        levels = np.unique([*np.sort(good)[-ranks], self.threshold]).tolist()
+        return tuple((level, thresholds.expected_rate(good, level)) for level in levels)
