@@ -10,7 +10,8 @@ from meltwatch_stream import lazy
 
 if TYPE_CHECKING:
     from meltwatch_training.balancers.cada import Cada, Cluster
-    from meltwatch_training.data.dataset import Dataset, Example, load_dataset
+    from meltwatch_training.data.dataset import Dataset, load_dataset
+    from meltwatch_training.data.example import Example
     from meltwatch_training.evaluation import Evaluation, evaluate
     from meltwatch_training.settings import TrainSettings
     from meltwatch_training.training import Training, train
@@ -22,7 +23,7 @@ else:
             "Cluster": "balancers.cada",
             "Dataset": "data.dataset",
             "Evaluation": "evaluation",
-            "Example": "data.dataset",
+            "Example": "data.example",
             "TrainSettings": "settings",
             "Training": "training",
             "evaluate": "evaluation",

@@ -12,12 +12,13 @@ from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_models.threaded import map_ahead
 from meltwatch_training.arrays import Progress, Reals, silent
-from meltwatch_training.data.dataset import Dataset, Example
+from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.data.example import Example
 from meltwatch_training.data.grouping import group_frames
+from meltwatch_training.data.provenance import on_card
 from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.data.thumbnails import thumbnails
 from meltwatch_training.figures import Figures, ScoredFrames
-from meltwatch_training.retraining.reserve import on_card
 
 NOVEL = "novel"
 """What a model without defect classes calls a frame that it flags."""

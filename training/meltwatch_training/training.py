@@ -18,6 +18,7 @@ from meltwatch_training.card.cautions import cautions
 from meltwatch_training.card.page import render_card
 from meltwatch_training.card.summary import Card, DataSummary
 from meltwatch_training.data.dataset import GOOD_NAMES, Dataset
+from meltwatch_training.data.provenance import list_original
 from meltwatch_training.data.splits import cap_classes
 from meltwatch_training.data.survey import survey
 from meltwatch_training.evaluation import answers
@@ -27,7 +28,6 @@ from meltwatch_training.fitting.costs import BATCH, latency_us
 from meltwatch_training.fitting.operating_point import OperatingPoint
 from meltwatch_training.fitting.selection import Search, Trial, sides_to_try
 from meltwatch_training.fitting.validation import OutOfFold, Validation
-from meltwatch_training.retraining.original import list_original
 from meltwatch_training.settings import TrainSettings
 
 NOMINAL_FPS = 100
@@ -92,7 +92,10 @@ class Training:
     def save_card(self, path: Path | str) -> None:
         """Write the model card, one self-contained HTML page."""
         with whole_file(Path(path)) as draft, threadpool_limits(1, "blas"):
-            draft.write_text(render_card(self), encoding="utf-8")
+            page = render_card(
+                self, self.model, self.card, self.validation, self.result, self.point
+            )
+            draft.write_text(page, encoding="utf-8")
 
     def save(self, path: Path | str) -> None:
         """Write the model file, and beside it the list of its training frames."""

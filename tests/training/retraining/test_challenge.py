@@ -15,13 +15,14 @@ from meltwatch_training import TrainSettings, load_dataset, train
 from meltwatch_training.arrays import silent
 from meltwatch_training.balancers.cada import Cada
 from meltwatch_training.data.cell_data import as_examples
+from meltwatch_training.data.provenance import on_card
 from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.retraining import Margins, RetrainSettings, compare, retrain
 from meltwatch_training.retraining.challenge import _train_settings
 from meltwatch_training.retraining.original import original_of
 from meltwatch_training.retraining.promotion_check import run_gate
 from meltwatch_training.retraining.recipe_state import RecipeState
-from meltwatch_training.retraining.reserve import deal, on_card
+from meltwatch_training.retraining.reserve import deal
 from tests.rig.recorded import ANNA, ZERO_US, record
 
 MARGINS = Margins(false_alarms=0.04)  # the reserved groups hold only 250 sampled good frames

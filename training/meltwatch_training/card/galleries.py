@@ -1,17 +1,14 @@
 """The frames that a card shows: the worst mistakes, and CADA's clusters."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from meltwatch_training.balancers.cada import Cada, Cluster
 from meltwatch_training.card.pictures import Darkroom
-from meltwatch_training.fitting.validation import BASE_SIDE
+from meltwatch_training.fitting.operating_point import OperatingPoint
+from meltwatch_training.fitting.validation import BASE_SIDE, OutOfFold, Validation
 from meltwatch_training.heat_map import occlusion
-
-if TYPE_CHECKING:
-    from meltwatch_training.training import Training
 
 _MISTAKES = 6
 _CLUSTERS = 12
@@ -38,23 +35,24 @@ class ShownCluster:
 
 
 class Galleries:
-    def __init__(self, training: "Training") -> None:
-        self._training, self._examples = training, training.validation.dataset.examples
-        self._darkroom = Darkroom.for_images(training.validation.survey.images[BASE_SIDE])
+    def __init__(self, validation: Validation, result: OutOfFold, point: OperatingPoint) -> None:
+        self._validation, self._result, self._point = validation, result, point
+        self._examples = validation.dataset.examples
+        self._darkroom = Darkroom.for_images(validation.survey.images[BASE_SIDE])
 
     def worst(self, defects: bool) -> list[GalleryFrame]:
         """The defects that scored lowest in validation, or the good frames that scored highest."""
-        scored = self._training.point.scored
+        scored = self._point.scored
         among = np.flatnonzero(scored.defect == defects)
         order = np.argsort(scored.score[among] * (1 if defects else -1), kind="stable")
         return [self._show(position) for position in among[order[:_MISTAKES]]]
 
     def _show(self, position: int) -> GalleryFrame:
         """The heat map is that of the fold's own model, which had not seen the frame."""
-        point, result = self._training.point, self._training.result
+        point, result = self._point, self._result
         index = point.indices[position]
         scorer = next(scorer for tested, scorer in result.scorers if index in tested)
-        survey, side = self._training.validation.survey, result.recipe.side
+        survey, side = self._validation.survey, result.recipe.side
         heat = occlusion(
             lambda images: (
                 point.calibration.slope * scorer.read(images, np.arange(len(images))).margin
@@ -70,8 +68,8 @@ class Galleries:
 
     def clusters(self) -> tuple[list[ShownCluster], int]:
         """The clusters of the final fit that got the most copies, and how many there are in all."""
-        validation = self._training.validation
-        cada = validation.balancer(self._training.result.recipe.balance)
+        validation = self._validation
+        cada = validation.balancer(self._result.recipe.balance)
         if not isinstance(cada, Cada):
             return [], 0
         frames, shown = validation.frames(), []

@@ -1,18 +1,17 @@
 """Filling the card's template. Names and labels are escaped."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 
+from meltwatch_models.model import Model
 from meltwatch_training.card.charts import precision_recall, reliability
 from meltwatch_training.card.galleries import Galleries
+from meltwatch_training.card.summary import Card
 from meltwatch_training.data.dataset import GOOD_NAMES
 from meltwatch_training.figures import Rate
 from meltwatch_training.fitting import thresholds
-
-if TYPE_CHECKING:
-    from meltwatch_training.training import Training
+from meltwatch_training.fitting.operating_point import OperatingPoint
+from meltwatch_training.fitting.validation import OutOfFold, Validation
 
 _OTHER_RATES = (0.001, 0.01, 0.05, 0.1)
 
@@ -30,23 +29,29 @@ def template(name: str, package: str = __package__) -> Template:
     return environment.get_template(name)
 
 
-def render_card(training: "Training") -> str:
-    """The whole page, with its pictures inside it."""
-    point, galleries = training.point, Galleries(training)
-    figures = training.card.validation
+def render_card(
+    training: object,
+    model: Model,
+    card: Card,
+    validation: Validation,
+    result: OutOfFold,
+    point: OperatingPoint,
+) -> str:
+    """The whole page, with its pictures inside it. Only the template reads `training`."""
+    figures, galleries = card.validation, Galleries(validation, result, point)
     clusters, cluster_count = galleries.clusters()
     return template("card.html").render(
         training=training,
-        model=training.model,
-        info=training.model.info,
-        card=training.card,
+        model=model,
+        info=model.info,
+        card=card,
         figures=figures,
         point=point,
-        own_good_name=training.model.info.classes[0] not in GOOD_NAMES,
-        learned=len(training.validation.frames()),
+        own_good_name=model.info.classes[0] not in GOOD_NAMES,
+        learned=len(validation.frames()),
         curve=precision_recall(point.scored) if figures.recall else None,
         reliability=reliability(point.scored) if figures.recall else [],
-        alternatives=_alternatives(training),
+        alternatives=_alternatives(point),
         groups=figures.groups,
         group_count=len(set(point.scored.groups)),
         misses=galleries.worst(defects=True),
@@ -56,9 +61,9 @@ def render_card(training: "Training") -> str:
     )
 
 
-def _alternatives(training: "Training") -> list[tuple[float, float, Rate | None]]:
+def _alternatives(point: OperatingPoint) -> list[tuple[float, float, Rate | None]]:
     """Thresholds that the data can support, with their false-alarm rate and recall."""
-    point, good = training.point, training.point.good_scores
+    good = point.good_scores
     defects = point.scored.only(point.scored.defect)
     groups = np.unique(defects.groups, return_inverse=True)[1]
     levels = {point.threshold, *(thresholds.for_false_alarms(good, rate) for rate in _OTHER_RATES)}

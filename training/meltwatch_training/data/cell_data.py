@@ -21,7 +21,7 @@ from meltwatch_stream.store.labelling.labelled import (
     one_per_finding,
 )
 from meltwatch_stream.store.labelling.labels import GOOD
-from meltwatch_training.data.dataset import Example
+from meltwatch_training.data.example import Example
 
 MOST_PER_GROUP = 60
 MOST_SAMPLED_PER_GROUP = 200

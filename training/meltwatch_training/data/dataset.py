@@ -3,7 +3,7 @@
 import threading
 import unicodedata
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,30 +19,14 @@ from meltwatch_models.info import Capture
 from meltwatch_stream.store.folder import DATABASE
 from meltwatch_stream.store.labelling.labels import GOOD, MEANS_GOOD, means_good
 from meltwatch_training.arrays import Ints, Mask, Names
+from meltwatch_training.data.cell_data import cell_examples
+from meltwatch_training.data.example import Example
 from meltwatch_training.data.labels import list_entries
 
 GOOD_NAMES = MEANS_GOOD[:5]
 """The names that messages suggest; the others count too."""
 MAX_FRAMES = 1_000_000
 MAX_CLASSES = 32
-
-
-@dataclass(frozen=True, slots=True)
-class Example:
-    """One labelled frame."""
-
-    name: str
-    read: Callable[[], Frame]
-    """Called from several threads at once."""
-    label: str
-    group: str = ""
-    """Frames of one group (a run, a layer) never lie on both sides of a split."""
-    mistake: bool = False
-    """A model in production got it wrong. On a defect, CADA counts that as misses."""
-    representative: bool = True
-    """It was sampled without regard to its score, so it may set thresholds and rates."""
-    file: Path | None = None
-    """The image file that holds it, if one does."""
 
 
 @dataclass(frozen=True)
@@ -136,8 +120,6 @@ def load_dataset(*folders: Path | str, good: str | None = None) -> Dataset:
         # Layer 3 of one build is not layer 3 of another.
         prefix = f"{folder.as_posix()}/" if len(folders) > 1 else ""
         if (folder / DATABASE).is_file():
-            from meltwatch_training.data.cell_data import cell_examples  # which imports this module
-
             logged, capture = cell_examples(folder)
             examples += logged
             captures.append(capture)

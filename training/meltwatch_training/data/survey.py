@@ -13,7 +13,8 @@ from meltwatch_models.frames import Frame, Size
 from meltwatch_models.preparation import Preparation
 from meltwatch_models.threaded import map_ahead
 from meltwatch_training.arrays import Images, Names, Progress, silent
-from meltwatch_training.data.dataset import Dataset, Example
+from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.data.example import Example
 
 PixelType: TypeAlias = Literal["uint8", "uint16", "float32"]
 

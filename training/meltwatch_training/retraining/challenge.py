@@ -21,6 +21,7 @@ from meltwatch_stream.store.promotion_checks import PromotionCheck
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.data.cell_data import as_examples, thin, widen_sample
 from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.data.provenance import on_card
 from meltwatch_training.retraining.original import (
     forgo_original,
     load_original,
@@ -28,7 +29,7 @@ from meltwatch_training.retraining.original import (
     supply_original,
 )
 from meltwatch_training.retraining.recipe_state import RecipeState
-from meltwatch_training.retraining.reserve import deal, on_card, trained_on
+from meltwatch_training.retraining.reserve import deal, trained_on
 from meltwatch_training.retraining.settings import Margins, RetrainSettings
 from meltwatch_training.settings import TrainSettings
 

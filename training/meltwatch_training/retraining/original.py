@@ -12,23 +12,10 @@ from meltwatch_models.threaded import map_ahead
 from meltwatch_stream.files.frame_sets import LABELS_FILE, whole_folder, write_frame, write_listing
 from meltwatch_stream.store import models, originals
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.labelling.labels import GOOD
 from meltwatch_training.arrays import Progress, silent
-from meltwatch_training.data.dataset import Dataset, Example, load_dataset
+from meltwatch_training.data.dataset import Dataset, load_dataset
+from meltwatch_training.data.provenance import on_card, stored_label
 from meltwatch_training.data.survey import frame_digest
-from meltwatch_training.retraining.reserve import on_card
-
-
-def list_original(model_file: Path, model: Model, dataset: Dataset) -> None:
-    """Name a model's training files beside it, so that a data folder can take them in."""
-    listed = [
-        originals.Listed(str(each.file.absolute()), _class_name(each, dataset), each.group)
-        for each in {each.file: each for each in dataset.examples}.values()  # a stack once
-        if each.file
-    ]
-    if listed:
-        capture = dataset.capture.model_dump(mode="json")
-        originals.write_list(model_file, originals.FrameList(model.id, capture, listed))
 
 
 def supply_original(
@@ -46,7 +33,7 @@ def supply_original(
             model.check([frame])
         missing.discard(frame_digest(frame))
         file = write_frame(draft, f"{number:07d}", frame)
-        return {"file": file, "label": _class_name(example, dataset), "group": example.group}
+        return {"file": file, "label": stored_label(example, dataset), "group": example.group}
 
     place = originals.place(folder, model.id)
     fresh = place.with_suffix(".new")  # an earlier set stays until this one is whole
@@ -90,7 +77,3 @@ def load_original(folder: DataFolder, model: str) -> Dataset | None:
             f"alone would forget what that taught; {originals.how_to_supply(model)}"
         )
     return load_dataset(place) if (place / LABELS_FILE).exists() else None
-
-
-def _class_name(example: Example, dataset: Dataset) -> str:
-    return GOOD if example.label == dataset.classes[0] else example.label

@@ -18,7 +18,7 @@ from meltwatch_stream.store.labelling.labels import GOOD
 from meltwatch_stream.store.promotion_checks import PromotionCheck
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.data.cell_data import as_examples, thin
-from meltwatch_training.data.dataset import Example
+from meltwatch_training.data.example import Example
 from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.retraining.decision import PairedFlags, decide
 from meltwatch_training.retraining.original import load_original, original_of

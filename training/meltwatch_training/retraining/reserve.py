@@ -2,22 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
 
 from meltwatch_models.model import Model
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.labelling.labelled import LabelledFrame
 from meltwatch_stream.store.labelling.labels import GOOD
+from meltwatch_training.data.provenance import on_card
 
 EARLY_RESERVE = 6
 """Every second group of a class is reserved until this many are, and later every fourth."""
-
-
-def on_card(model: Model, field: Literal["groups", "digests"]) -> set[str]:
-    """What a model's card lists about its training frames."""
-    data = model.info.card.get("data")
-    listed = data.get(field) if isinstance(data, dict) else None
-    return set(map(str, listed)) if isinstance(listed, list) else set()
 
 
 def trained_on(model: Model, groups: Iterable[str]) -> set[str]:

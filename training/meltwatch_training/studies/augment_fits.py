@@ -16,8 +16,9 @@ from meltwatch_training.learners.compact_network import Ensemble
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.studies.augment_plan import Parts, Pipeline
 from meltwatch_training.studies.frames import StudyFrames
+from meltwatch_training.studies.paper_network import fit_paper_network
 from meltwatch_training.studies.settings import AugmentSettings
-from meltwatch_training.studies.work import Arrays
+from meltwatch_training.studies.tasks import Arrays
 
 LAYERS = 3
 _CHUNK = 32
@@ -54,9 +55,8 @@ def fit_pipeline(data: AugmentData, pipeline: Pipeline) -> Arrays:
         assert isinstance(fitted, Ensemble)
         network = Network(lambda chunk: fitted.predict(chunk).logits, list(fitted.members[0].body))
     else:
-        from meltwatch_training.studies.paper_network import fit_paper_network
-
-        network = Network(*fit_paper_network(data, source, varied(take(parts.validation))))
+        side, held = data.recipe.side, varied(take(parts.validation))
+        network = Network(*fit_paper_network(data.backbone, side, data.settings, source, held))
 
     tests = {"validation": take(parts.validation), "original": take(parts.test)}
     if pipeline.reserved:

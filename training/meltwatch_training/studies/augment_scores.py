@@ -12,7 +12,7 @@ from meltwatch_training.arrays import Ints
 from meltwatch_training.figures import Estimate
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.studies.augment_plan import Pipeline
-from meltwatch_training.studies.work import Arrays
+from meltwatch_training.studies.tasks import Arrays
 
 METRICS = ("f1", "precision", "recall", "jaccard", "kappa", "mcc")
 SHIFTS = ("shift_third_last", "shift_second_last", "shift_last")

@@ -22,7 +22,8 @@ from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.full_polar import full_polar
 from meltwatch_training.studies.settings import BalanceSettings, Machines, is_pretrained
 from meltwatch_training.studies.study import Study, output_folder
-from meltwatch_training.studies.work import Arrays, Work
+from meltwatch_training.studies.tasks import Arrays
+from meltwatch_training.studies.work import Work
 
 SHARES = Design(
     {f"{share}%": 100 / (100 - share) for share in (50, 60, 70, 80)},

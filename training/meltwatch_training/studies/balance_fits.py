@@ -18,7 +18,7 @@ from meltwatch_training.studies.cases import Case
 from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.learning import answer_as_train, fit_balancer
 from meltwatch_training.studies.settings import BalanceSettings
-from meltwatch_training.studies.work import Arrays
+from meltwatch_training.studies.tasks import Arrays
 
 
 class Method(NamedTuple):

@@ -20,7 +20,8 @@ from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.learning import answer_as_train, fit_balancer
 from meltwatch_training.studies.settings import Classifier, ClassifierSettings, Machines
 from meltwatch_training.studies.study import Study, output_folder
-from meltwatch_training.studies.work import Arrays, Work
+from meltwatch_training.studies.tasks import Arrays
+from meltwatch_training.studies.work import Work
 
 RATIOS = Design(
     {f"{ratio} to 1": ratio for ratio in (1, 2, 5, 10, 20)},

@@ -11,7 +11,7 @@ import distributed
 
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_training.studies.settings import Machines
-from meltwatch_training.studies.work import RESUME, Fit, Results, run_task
+from meltwatch_training.studies.tasks import RESUME, Fit, Results, run_task
 
 _CONNECT_S = 15
 _POLL_S = 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +12,7 @@ from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images, Ints
 from meltwatch_training.learners.batches import PixelScale
 from meltwatch_training.learners.descent import pick_device, repeatable
-
-if TYPE_CHECKING:
-    from meltwatch_training.studies.augment_fits import AugmentData
+from meltwatch_training.studies.settings import AugmentSettings
 
 _RATE = 1e-3
 _BATCH = 32
@@ -24,12 +22,16 @@ Batches = tuple[Callable[[Ints], Tensor], Tensor]
 
 
 def fit_paper_network(
-    data: "AugmentData", train: tuple[Images, Ints], validation: tuple[Images, Ints]
+    encoder: nn.Module,
+    side: int,
+    settings: AugmentSettings,
+    train: tuple[Images, Ints],
+    validation: tuple[Images, Ints],
 ) -> tuple[Callable[[Images], Floats], list[nn.Module]]:
     """The trained network as a function from images to logits, and its encoder's layers."""
-    settings, side, levels = data.settings, data.recipe.side, PixelScale.of(train[0])
+    levels = PixelScale.of(train[0])
     device, random = pick_device(settings.device), np.random.default_rng(settings.seed)
-    backbone: Any = deepcopy(data.backbone)
+    backbone: Any = deepcopy(encoder)
 
     def prepare(images: Images) -> Tensor:
         grey = torch.from_numpy(levels.standardise(images)).to(device)

@@ -2,34 +2,23 @@
 
 import hashlib
 import json
-import threading
 import warnings
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeAlias
 from zipfile import BadZipFile
 
 import joblib
 import numpy as np
-from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_models.output import whole_file
 from meltwatch_training.arrays import Progress
 from meltwatch_training.studies.settings import Machines, StudySettings
-
-Arrays: TypeAlias = dict[str, NDArray[Any]]
-Fit: TypeAlias = Callable[[Any, Any], Arrays]
-"""Called with what all tasks share, and one task."""
-Results: TypeAlias = Generator[tuple[str, Arrays], None, None]
-
-RESUME = "finished fits are kept, so run the same command again to resume"
-_ONE_AT_A_TIME = threading.Lock()
+from meltwatch_training.studies.tasks import RESUME, Arrays, Fit, Results, run_task
 
 
 class Work:
@@ -76,12 +65,6 @@ class Work:
                 return dict(np.load(file))
         except (FileNotFoundError, EOFError, ValueError, BadZipFile):
             return None  # a damaged result is computed again
-
-
-def run_task(fit: Fit, shared: object, key: str, task: object) -> tuple[str, Arrays]:
-    """One thread sums alike everywhere, and torch's seed belongs to the whole process."""
-    with _ONE_AT_A_TIME, threadpool_limits(1):
-        return key, fit(shared, task)
 
 
 def _on_cores(jobs: int | None, fit: Fit, shared: object, tasks: Mapping[str, object]) -> Results:
