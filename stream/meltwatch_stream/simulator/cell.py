@@ -9,12 +9,14 @@ import numpy as np
 from meltwatch_models.frames import Frame, Size
 from meltwatch_models.info import Capture
 from meltwatch_stream.simulator import toolpath
-from meltwatch_stream.simulator.chance import Dice
+from meltwatch_stream.simulator.chance import Dice, Series
 from meltwatch_stream.simulator.episodes import Episode
-from meltwatch_stream.simulator.picture import Canvas, PoolDrawing, stretched
+from meltwatch_stream.simulator.nozzle import Nozzle
+from meltwatch_stream.simulator.picture import Canvas, PoolDrawing, Shift, stretched
 from meltwatch_stream.simulator.process import Process, State
 from meltwatch_stream.simulator.sensor import FULL_SCALE, NOISE_OFFSETS, ProtectiveWindow, Sensor
 from meltwatch_stream.simulator.settings import SimSettings
+from meltwatch_stream.simulator.view import CameraView
 
 BLOCK = 128
 """The process is worked out for this many frames at a time."""
@@ -36,7 +38,11 @@ class Truth:
     width_mm: float | None = None
     length_mm: float | None = None
     centre_mm: tuple[float, float] | None = None
-    """x to the right and y down, from the centre of the frame."""
+    """x to the right and y down, from the centre of the frame. It follows wander and a bump."""
+    shift_mm: tuple[float, float] = (0.0, 0.0)
+    """How far wander and a bump have moved the whole picture."""
+    gain: float = 1.0
+    """The factor that wander puts on the picture's brightness."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +51,9 @@ class _Block:
     pictures: PoolDrawing
     noise: list[list[int]]
     geometry: list[list[float]]
+    shifts: list[Shift]
+    gains: list[float]
+    nozzle_heat: Series | None
 
 
 class SimulatedCell:
@@ -61,12 +70,14 @@ class SimulatedCell:
         self.settings = settings
         self.size = Size(settings.height, settings.width)
         self.capture = Capture(simulated=True, fps=settings.fps)
-        process, dice, window, sensor = np.random.default_rng(settings.seed).spawn(4)
+        process, dice, window, sensor, view, nozzle = np.random.default_rng(settings.seed).spawn(6)
         self._process = Process(settings, process)
         self._noise = Dice(dice, 2)
         self._window = ProtectiveWindow(self.size, window)
         self._sensor = Sensor(self.size, sensor)
         self._canvas = Canvas(self.size)
+        self._view = CameraView(settings, view)
+        self._nozzle = Nozzle(settings.nozzle, self._canvas, nozzle)
         self.mm_per_px = self._canvas.mm_per_px
         self._block = lru_cache(maxsize=8)(self._work_out)
 
@@ -74,23 +85,29 @@ class SimulatedCell:
         """A new array of 12-bit values in uint16."""
         block, at = self._block(index // BLOCK), index % BLOCK
         light = float(block.state.light[at])
+        shift = block.shifts[at]
         if light < DARK:
-            return self._sensor.expose(np.zeros(self.size, np.float32), 0, *block.noise[at])
-        picture = block.pictures.draw(at)
+            picture = np.zeros(self.size, np.float32)
+        else:
+            picture = block.pictures.draw(at, shift)
+        if block.nozzle_heat is not None:
+            picture *= light
+            picture += float(block.nozzle_heat[at]) * self._nozzle.ring(shift)
+            light = 1
         if fouling := self.fouling(index):
             picture = self._window.pass_through(picture, fouling)
-        return self._sensor.expose(picture, light, *block.noise[at])
+        return self._sensor.expose(picture, light * block.gains[at], *block.noise[at])
 
     def truth(self, index: int) -> Truth:
         block, at = self._block(index // BLOCK), index % BLOCK
-        state = block.state
+        state, view = block.state, (block.shifts[at], block.gains[at])
         if not state.places[at].laser_on:
-            return Truth("idle", laser_on=False)
+            return Truth("idle", laser_on=False, shift_mm=view[0], gain=view[1])
         width, length, x, y = block.geometry[at]
         if episode := state.episodes[at]:
             severity = float(state.stubbing[at] + state.dripping[at])
-            return Truth(episode.kind, True, severity, episode.number, width, length, (x, y))
-        return Truth("ok", True, 0.0, None, width, length, (x, y))
+            return Truth(episode.kind, True, severity, episode.number, width, length, (x, y), *view)
+        return Truth("ok", True, 0.0, None, width, length, (x, y), *view)
 
     def context(self, index: int) -> dict[str, object]:
         """What the cell's controller would send. It knows its set points, and no defect."""
@@ -122,13 +139,20 @@ class SimulatedCell:
         if number < 0:
             raise IndexError("frames are counted from 0")
         indices = np.arange(number * BLOCK, (number + 1) * BLOCK)
-        state = self._process.at(indices / self.settings.fps)
+        t_s = indices / self.settings.fps
+        state = self._process.at(t_s)
+        (right, down), gains = self._view.at(t_s)
         front = state.pool_x + state.pool_half_length
         back = stretched(state.pool_x - state.pool_half_length)
-        geometry = [2 * state.pool_half_width, front - back, (front + back) / 2, state.pool_y]
+        centre = (front + back) / 2 + right, state.pool_y + down
+        geometry = [2 * state.pool_half_width, front - back, *centre]
+        nozzle = self._nozzle if self.settings.nozzle else None
         return _Block(
             state,
-            PoolDrawing(state, self._canvas),
+            PoolDrawing(state, self._canvas, nozzle.spots(t_s, state) if nozzle else []),
             (self._noise(indices).T * NOISE_OFFSETS).astype(int).tolist(),
             np.transpose(geometry).tolist(),
+            list(zip(right.tolist(), down.tolist(), strict=True)),
+            gains.tolist(),
+            nozzle.heat(state) if nozzle else None,
         )

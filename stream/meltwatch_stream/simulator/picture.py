@@ -4,6 +4,7 @@ Each layer of the picture is a sum of upright Gaussian spots. Such a spot is a c
 so a whole layer is one small matrix product, which is what makes the simulator quick.
 """
 
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -11,9 +12,8 @@ import numpy as np
 from meltwatch_models.frames import Floats, Size
 from meltwatch_stream.simulator.chance import Series
 from meltwatch_stream.simulator.process import State
+from meltwatch_stream.simulator.view import VIEW_MM
 
-VIEW_MM = 8.0
-"""What the frame's shorter side shows."""
 TAIL_STRETCH = 1.4
 """Everything behind the laser's axis is drawn this much longer, which gives the pool its tail."""
 
@@ -26,6 +26,8 @@ EVERYWHERE_MM = 1e3
 Value: TypeAlias = Series | float
 Spot: TypeAlias = tuple[Value, Value, Value, Value, Value]
 """x, y, the two radii at which it has fallen to 1/e, and its height."""
+Shift: TypeAlias = tuple[float, float]
+"""Where the laser's axis is, in mm to the right of and below the frame's centre."""
 
 
 def _level(height: float) -> Spot:
@@ -82,22 +84,33 @@ def stretched(x_mm: Series) -> Series:
 
 
 class Canvas:
-    """The pixel grid, with the laser's axis at its centre."""
+    """The pixel grid. The laser's axis is at its centre, but for a shift."""
 
     def __init__(self, size: Size) -> None:
         self.size = size
         self.mm_per_px = VIEW_MM / min(size)
-        y, x = ((np.arange(max(size)) - (side - 1) / 2) * self.mm_per_px for side in size)
-        axes = np.array([unstretched(x), y])
-        self.powers = np.stack([axes**2, axes, np.ones_like(axes)], axis=1).astype(np.float32)
+        middle = (np.array([[size.width], [size.height]]) - 1) / 2
+        self._centred_mm = (np.arange(max(size)) - middle) * self.mm_per_px
+        self.powers = lru_cache(maxsize=2)(self._powers)
+
+    def axes_mm(self, shift: Shift) -> Series:
+        """Each column's x and each row's y from the laser's axis, both as long as the longer."""
+        return np.asarray(self._centred_mm - np.array(shift)[:, None])
+
+    def _powers(self, shift: Shift) -> Floats:
+        axes = self.axes_mm(shift)
+        axes[0] = unstretched(axes[0])
+        powers = np.ones((2, 3, axes.shape[1]), np.float32)
+        powers[:, 0], powers[:, 1] = axes**2, axes
+        return powers
 
 
 class PoolDrawing:
     """The pictures of one `State`, each drawn when asked for."""
 
-    def __init__(self, state: State, canvas: Canvas) -> None:
+    def __init__(self, state: State, canvas: Canvas, further_glow: list[Spot]) -> None:
         self._canvas = canvas
-        layers = _liquid(state), _glow(state), _wire(state)
+        layers = _liquid(state), _glow(state) + further_glow, _wire(state)
         ends = np.cumsum([len(layer) for layer in layers]).tolist()
         self._layers = [slice(*pair) for pair in zip([0, *ends], ends, strict=False)]
         table = np.empty((5, ends[-1], len(state.light)), np.float32)
@@ -110,9 +123,9 @@ class PoolDrawing:
         self._exponents = np.ascontiguousarray(terms.transpose(3, 1, 2, 0))
         self._heights = np.ascontiguousarray(table[4].T[..., None])
 
-    def draw(self, at: int) -> Floats:
+    def draw(self, at: int, shift: Shift) -> Floats:
         """Brightness from 0 to about 1."""
-        profiles = self._exponents[at] @ self._canvas.powers
+        profiles = self._exponents[at] @ self._canvas.powers(shift)
         # The floor keeps products clear of subnormal numbers, which are very slow.
         profiles.clip(-30, 0, out=profiles)
         rows, columns = np.exp(profiles, out=profiles)

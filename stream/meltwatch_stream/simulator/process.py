@@ -12,7 +12,7 @@ from meltwatch_stream.simulator.chance import Dice, Series, Wobble
 from meltwatch_stream.simulator.episodes import Episode, EpisodeSchedule
 from meltwatch_stream.simulator.settings import SimSettings
 
-AFTERGLOW_S = 0.003
+FREEZING_S = 0.6
 RIPPLES = 4
 SPARKS = 3
 SPARK_LIFE_S = np.array([[0.011], [0.017], [0.023]])
@@ -49,6 +49,9 @@ class State:
 class Process:
     def __init__(self, settings: SimSettings, rng: np.random.Generator) -> None:
         self.episodes = EpisodeSchedule(settings)
+        self._fading_s = 0.3 * settings.afterglow_s
+        # Metal that cools slowly also loses less of its light at the moment the laser stops.
+        self._first_glow = np.interp(settings.afterglow_s, [0.01, 1], [0.25, 0.7])
         self._slow = Wobble(rng, [1.5] * 4)
         self._fast = Wobble(rng, [25.0] * 7)
         self._ripples = Wobble(rng, [45.0] * 3 * RIPPLES)
@@ -71,8 +74,10 @@ class Process:
         layer = track // toolpath.TRACKS_PER_LAYER % toolpath.LAYERS_PER_JOB
         # The first layers lose heat to the plate, and each track starts on cold metal.
         cold = 0.05 * np.exp(-layer / 3) + 0.12 * np.exp(-since_s / 0.04)
-        off_s = since_s - toolpath.TRACK_S
-        laser = np.where(off_s < 0, 1, 0.25 * np.exp(-np.abs(off_s) / AFTERGLOW_S))
+        laser_on = since_s < toolpath.TRACK_S
+        off_s = np.maximum(since_s - toolpath.TRACK_S, 0)
+        laser = np.where(laser_on, 1, self._first_glow * np.exp(-off_s / self._fading_s))
+        molten = np.exp(-off_s / FREEZING_S)
 
         # A stubbing wire scrapes the pool's floor, whips sideways and chills the pool.
         whip = stub * np.sin(2 * np.pi * STUB_HZ * t_s + slow[3])
@@ -81,7 +86,8 @@ class Process:
         splash = drip * np.exp(-swell / 0.12)
         size = 1 - cold + 0.04 * track_size + 0.015 * slow[0] + 0.12 * splash
         size -= 0.1 * stub + 0.16 * drip * (0.4 + swell)
-        unrest = 1 + 1.2 * stub + 0.8 * drip
+        size *= 0.4 + 0.6 * molten
+        unrest = molten * (1 + 1.2 * stub + 0.8 * drip)
         light = 1 - cold + 0.08 * track_light + 0.025 * slow[1] + 0.02 * fast[0] * unrest
         wire_y = 0.14 * track_y + 0.025 * slow[2]
 
@@ -103,7 +109,7 @@ class Process:
             tip_y=wire_y + 0.035 * fast[6] * unrest + 0.55 * whip,
             wire_y=wire_y,
             drop_radius=np.sqrt(drip) * (0.3 + 0.55 * swell),
-            sparks=self._sparks(t_s, 0.05 + 0.55 * stub + 0.25 * drip),
+            sparks=self._sparks(t_s, (off_s < 0.02) * (0.05 + 0.55 * stub + 0.25 * drip)),
         )
 
     def _sparks(self, t_s: Series, chance: Series) -> Series:

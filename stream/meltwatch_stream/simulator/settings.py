@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Seconds = Annotated[float, Field(ge=0.01, le=2.5)]
 Severity = Annotated[float, Field(gt=0, le=1)]
+Share = Annotated[float, Field(ge=-0.5, le=0.5)]
 
 
 class SimSettings(BaseModel):
@@ -28,6 +29,22 @@ class SimSettings(BaseModel):
     )
     fouling_per_minute: float = Field(
         0, ge=0, le=60, description="How fast the window fouls: 0.1 is fully fouled in 10 minutes."
+    )
+    wander: float = Field(
+        1,
+        ge=0,
+        le=10,
+        description="Slow wander: 1 is 0.5% of the side and 1.5% of brightness, 0 is none.",
+    )
+    bump: tuple[Share, Share] = Field(
+        (0, 0), description="A bump moves the picture right and down by these shares of its side."
+    )
+    bump_at_s: float = Field(10, ge=0, description="When the camera is bumped, in seconds.")
+    nozzle: float = Field(
+        0, ge=0, le=1, description="A hot ring, reflections and powder: 0 is none, 1 is bright."
+    )
+    afterglow_s: float = Field(
+        0.01, ge=0.001, le=10, description="How long the metal glows once the laser is off."
     )
 
     @field_validator("episode_s", "severity")

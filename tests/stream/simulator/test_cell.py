@@ -1,6 +1,7 @@
 import itertools
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,13 +15,14 @@ def cell(**settings):
     return SimulatedCell(SimSettings(**{"width": 64, "height": 64} | settings))
 
 
-def test_a_seed_gives_the_same_frames_in_any_order():
+@pytest.mark.parametrize("extras", [{}, {"nozzle": 1, "bump": (0.1, 0), "afterglow_s": 2}])
+def test_a_seed_gives_the_same_frames_in_any_order(extras):
     indices = [0, 7, 700, 10**9, 129]
-    one, other = cell(seed=3), cell(seed=3)
+    one, other = cell(seed=3, **extras), cell(seed=3, **extras)
     backwards = {index: other.frame(index) for index in reversed(indices)}
     for index in indices:
         np.testing.assert_array_equal(one.frame(index), backwards[index])
-    assert not np.array_equal(cell(seed=4).frame(7), backwards[7])
+    assert not np.array_equal(cell(seed=4, **extras).frame(7), backwards[7])
 
 
 @given(sixths=st.integers(0, 6 * 3600), factor=st.sampled_from([32, 128, 1024]))
@@ -82,9 +84,10 @@ def test_the_picture_is_lit_exactly_when_the_laser_is():
     assert np.median(peaks[False]) < 100
 
 
+@pytest.mark.parametrize("view", [{}, {"wander": 8, "bump": (0.1, -0.06), "bump_at_s": 1}])
 @pytest.mark.parametrize(("width", "height"), [(128, 128), (200, 120), (96, 161)])
-def test_the_true_pool_is_the_one_in_the_picture(width, height):
-    build = cell(width=width, height=height, episodes_per_minute=0)
+def test_the_true_pool_is_the_one_in_the_picture(width, height, view):
+    build = cell(width=width, height=height, episodes_per_minute=0, **view)
     errors = []
     for index in range(100, 600, 10):
         frame, truth = build.frame(index), build.truth(index)
@@ -134,6 +137,58 @@ def test_fouling_dims_and_blurs_slowly():
     edges = [np.abs(np.diff(c.frame(late) / c.frame(late).max())).max() for c in (fouled, clean)]
     assert edges[0] < edges[1]
     assert fouled.truth(late) == clean.truth(late)
+
+
+def test_wander_is_small_and_slow_and_the_truth_tells_it():
+    still, build = cell(wander=0, fps=1), cell(fps=1)
+    truths = [build.truth(second) for second in range(1000)]
+    wander = np.array([[*np.divide(truth.shift_mm, 8), truth.gain - 1] for truth in truths])
+    assert wander.std(axis=0) == pytest.approx([0.005, 0.005, 0.015], rel=0.15)
+    assert (np.diff(wander, axis=0).std(axis=0) < 0.25 * wander.std(axis=0)).all()
+    for index, truth in enumerate(truths[:100]):
+        if truth.laser_on:
+            seen, plain = (cv2.moments(each.frame(index) - 64.0) for each in (build, still))
+            moved = [seen[m] / seen["m00"] - plain[m] / plain["m00"] for m in ("m10", "m01")]
+            assert np.multiply(moved, build.mm_per_px) == pytest.approx(truth.shift_mm, abs=0.02)
+            assert seen["m00"] / plain["m00"] == pytest.approx(truth.gain, abs=0.005)
+
+
+def test_a_bump_moves_the_whole_picture_from_its_time_on():
+    steady, bumped = cell(nozzle=1), cell(nozzle=1, bump=(4 / 64, -2 / 64), bump_at_s=1)
+    np.testing.assert_array_equal(bumped.frame(199), steady.frame(199))
+    for index in 200, 650, 10**6:
+        moved, before = bumped.frame(index)[:-2, 4:], steady.frame(index)[2:, :-4]
+        assert (np.abs(moved.astype(int) - before) < 5 * np.sqrt(before)).all()
+    centres = [each.truth(200).centre_mm for each in (bumped, steady)]
+    assert np.subtract(*centres) == pytest.approx([0.5, -0.25])
+
+
+def test_a_nozzle_adds_bright_regions_around_an_unchanged_pool():
+    plain, build = (cell(width=218, height=164, nozzle=nozzle) for nozzle in (0, 1))
+    errors = []
+    for index in range(200, 600, 10):
+        frame, truth = build.frame(index), build.truth(index)
+        assert truth == plain.truth(index)
+        bright = frame > 1000
+        assert np.ptp(np.flatnonzero(bright.any(axis=1))) * build.mm_per_px > 2 * truth.width_mm
+        count, regions = cv2.connectedComponents(bright.astype(np.uint8))
+        assert count > 4
+        pool = regions == regions.flat[cv2.blur(frame, (9, 9)).argmax()]
+        errors.append(pool.any(axis=1).sum() * build.mm_per_px / truth.width_mm - 1)
+    assert np.median(np.abs(errors)) < 0.1
+    assert not build.truth(660).laser_on
+    assert build.frame(660).max() > 1000 > 10 * plain.frame(660).mean()
+
+
+def test_a_long_afterglow_is_bright_but_idle_and_fades():
+    short, long = cell(), cell(afterglow_s=1)
+    pause = range(604, 680, 15)
+    assert {long.truth(index).label for index in pause} == {"idle"}
+    peaks = [int(long.frame(index).max()) for index in pause]
+    assert peaks == sorted(peaks, reverse=True)
+    assert peaks[0] > 0.5 * long.frame(599).max() > peaks[-1] > 400
+    assert max(short.frame(index).max() for index in pause) < 100
+    np.testing.assert_array_equal(long.frame(599), short.frame(599))
 
 
 def test_memory_stays_bounded():
