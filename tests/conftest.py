@@ -10,8 +10,11 @@ from meltwatch_models.model import Model
 from meltwatch_models.packing import pack
 from meltwatch_stream.simulator import SimSettings, write_dataset
 from meltwatch_training import TrainSettings, load_dataset, train
+from tests.rig.broker import Broker
 from tests.rig.listener import Listener
 from tests.rig.mosquitto import PROGRAM, Mosquitto
+
+pytest_plugins = ["tests.rig.skipped"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -28,17 +31,26 @@ def real_data():
 
 @pytest.fixture
 def mosquitto(tmp_path):
-    if PROGRAM is None:
-        pytest.skip("mosquitto is not installed")
+    """For what only mosquitto can show, such as sessions that outlast a restart."""
     lines = ["allow_anonymous true", "persistence true", f"persistence_location {tmp_path}/"]
     with Mosquitto(tmp_path, *lines) as broker:
         yield broker
 
 
 @pytest.fixture
-def listener(mosquitto):
-    """A client on mosquitto, listening to the cell c1."""
-    with Listener(mosquitto.url) as listening:
+def broker(request):
+    """`mosquitto` where it is installed, else the embedded broker."""
+    if PROGRAM:
+        yield request.getfixturevalue("mosquitto")
+    else:
+        with Broker() as embedded:
+            yield embedded
+
+
+@pytest.fixture
+def listener(broker):
+    """A client on `broker`, listening to the cell c1."""
+    with Listener(broker.url) as listening:
         yield listening
 
 

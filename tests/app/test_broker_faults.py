@@ -14,6 +14,7 @@ from tests.rig.cell import monitoring
 from tests.rig.commands import meltwatch
 from tests.rig.listener import Listener
 from tests.rig.mosquitto import Mosquitto
+from tests.rig.programs import require
 from tests.rig.waiting import until
 
 
@@ -84,16 +85,16 @@ def test_a_failed_broker_costs_counted_flags_and_no_alarm(
     assert last["frames"]["unpublished"] > 200
 
 
-def test_a_killed_monitor_is_announced_by_its_last_will(tmp_path, mosquitto, listener):
-    with monitoring(tmp_path, mosquitto, listener, 'source = "sim"'):
+def test_a_killed_monitor_is_announced_by_its_last_will(tmp_path, broker, listener):
+    with monitoring(tmp_path, broker, listener, 'source = "sim"'):
         run = listener.wait("status", state="monitoring")["run"]
     listener.wait("status", state="offline", run=run)
-    with Listener(mosquitto.url) as latecomer:
+    with Listener(broker.url) as latecomer:
         assert latecomer.wait("status")["state"] == "offline"
 
 
 def test_bad_inbound_messages_are_counted_and_change_nothing(
-    tmp_path, mosquitto, listener, camera_cell, good_frames
+    tmp_path, broker, listener, camera_cell, good_frames
 ):
     _, settings = camera_cell(good_frames, more="mqtt.commands = true")
     listener.send(
@@ -110,7 +111,7 @@ def test_bad_inbound_messages_are_counted_and_change_nothing(
         b'{"x_mm": 1e999}',
         b'{"v": 2}',
     ]
-    with monitoring(tmp_path, mosquitto, listener, settings) as running:
+    with monitoring(tmp_path, broker, listener, settings) as running:
         listener.wait("status", state="monitoring")
         memory = psutil.Process(running.process.pid).memory_info().rss
         for name in ("context", "label", "command"):
@@ -125,8 +126,8 @@ def test_bad_inbound_messages_are_counted_and_change_nothing(
     assert {reply["ok"] for reply in listener["reply"]} == {False}
 
 
-def test_commands_are_off_unless_enabled(tmp_path, mosquitto, listener, camera_cell, good_frames):
-    with monitoring(tmp_path, mosquitto, listener, camera_cell(good_frames)[1]):
+def test_commands_are_off_unless_enabled(tmp_path, broker, listener, camera_cell, good_frames):
+    with monitoring(tmp_path, broker, listener, camera_cell(good_frames)[1]):
         listener.wait("status", state="monitoring")
         reply = listener.command("set_threshold", threshold=0.9)
         assert (reply["ok"], listener.wait("status", fresh=True)["settings"]) == (False, 0)
@@ -153,6 +154,7 @@ def test_a_broker_that_discards_our_messages_is_noticed_and_costs_no_alarm(
 @pytest.fixture
 def secure_broker(tmp_path):
     """A mosquitto that demands TLS, a client certificate and a password."""
+    require("mosquitto_passwd")
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     trustme.CA().cert_pem.write_to_path(tmp_path / "other-ca.pem")

@@ -26,7 +26,7 @@ def health(running):
 
 
 def test_each_camera_fault_is_alarmed_and_heals_without_a_restart(
-    tmp_path, mosquitto, listener, camera_cell, good_frames
+    tmp_path, broker, listener, camera_cell, good_frames
 ):
     camera, settings = camera_cell(good_frames)
     camera.unplug()
@@ -36,7 +36,7 @@ def test_each_camera_fault_is_alarmed_and_heals_without_a_restart(
         (lambda: camera.silence(True), lambda: camera.silence(False)),
         (lambda: camera.garble(True), lambda: camera.garble(False)),
     ]
-    with monitoring(tmp_path, mosquitto, listener, settings) as running:
+    with monitoring(tmp_path, broker, listener, settings) as running:
         ids = []
         for fail, heal in faults:
             fail()
@@ -61,10 +61,10 @@ def test_each_camera_fault_is_alarmed_and_heals_without_a_restart(
 
 
 def test_dropped_frames_leave_a_gap_and_ids_and_times_reach_the_messages(
-    tmp_path, mosquitto, listener, camera_cell, good_frames
+    tmp_path, broker, listener, camera_cell, good_frames
 ):
     camera, settings = camera_cell(good_frames)
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         listener.wait("frame")
         camera.drop(25)
         listener.wait("status", where=lambda each: each["frames"]["lost"]["dropped"] == 25)
@@ -79,13 +79,13 @@ def test_dropped_frames_leave_a_gap_and_ids_and_times_reach_the_messages(
 
 
 def test_a_camera_faster_than_the_monitor_loses_frames_in_the_open_and_none_grow_old(
-    tmp_path, mosquitto, camera_cell, good_frames
+    tmp_path, broker, camera_cell, good_frames
 ):
     big = np.kron(good_frames[:8], np.ones((8, 8), np.uint16))
     _, settings = camera_cell(big, fps=20_000, more="camera.buffer_mb = 32")
     with (
-        Listener(mosquitto.url) as listener,
-        monitoring(tmp_path, mosquitto, listener, settings.partition("\n")[2]),
+        Listener(broker.url) as listener,
+        monitoring(tmp_path, broker, listener, settings.partition("\n")[2]),
     ):
         status = listener.wait(
             "status", where=lambda each: each["frames"]["lost"]["overrun"] > 20_000
@@ -96,11 +96,11 @@ def test_a_camera_faster_than_the_monitor_loses_frames_in_the_open_and_none_grow
 
 
 def test_darkness_is_idle_until_the_laser_is_said_to_be_on_or_a_job_waits_too_long(
-    tmp_path, mosquitto, listener, camera_cell, small_sim
+    tmp_path, broker, listener, camera_cell, small_sim
 ):
     more = "laser.max_idle_s = 1\nlaser.context_stale_s = 1.5"
     _, settings = camera_cell(sim_frames_of(small_sim, "idle", 50), more=more)
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         listener.wait("status", state="idle")
         listener.send("context", {"laser_on": 1})
         assert "no pool" in listener.wait("status", state="fault")["faults"][0]
@@ -113,11 +113,9 @@ def test_darkness_is_idle_until_the_laser_is_said_to_be_on_or_a_job_waits_too_lo
 
 
 def test_a_model_of_simulated_frames_judges_no_camera(
-    tmp_path, mosquitto, listener, camera_cell, good_frames, sim_model
+    tmp_path, broker, listener, camera_cell, good_frames, sim_model
 ):
-    with monitoring(
-        tmp_path, mosquitto, listener, camera_cell(good_frames)[1], "--model", sim_model
-    ):
+    with monitoring(tmp_path, broker, listener, camera_cell(good_frames)[1], "--model", sim_model):
         assert "simulated" in listener.wait("alarm", kind="model")["hint"]
         listener.wait("status", state="fault")
     assert {each["verdict"] for each in listener["frame"]} == {"unknown"}
@@ -136,11 +134,11 @@ main()
 
 
 def test_a_clock_step_loses_no_frame_and_stops_no_alarm(
-    tmp_path, mosquitto, listener, camera_cell, episodic_frames
+    tmp_path, broker, listener, camera_cell, episodic_frames
 ):
     _, settings = camera_cell(episodic_frames, more="laser.context_stale_s = 600")
     with monitoring(
-        tmp_path, mosquitto, listener, settings, command=[sys.executable, "-c", STEPPING]
+        tmp_path, broker, listener, settings, command=[sys.executable, "-c", STEPPING]
     ) as running:
         start_us = listener.wait("frame")["t_us"]
         for layer, (step, hours) in enumerate([(signal.SIGUSR1, 1), (signal.SIGUSR2, -1)]):
@@ -163,9 +161,9 @@ def test_a_clock_step_loses_no_frame_and_stops_no_alarm(
     assert {each["kind"] for each in listener["alarm"]} <= {"defect", "novelty", "loss"}
 
 
-def test_sigterm_drains_and_exits_0(tmp_path, mosquitto, listener, camera_cell, bad_frames):
+def test_sigterm_drains_and_exits_0(tmp_path, broker, listener, camera_cell, bad_frames):
     camera, settings = camera_cell(bad_frames, fps=2000)
-    with monitoring(tmp_path, mosquitto, listener, settings) as running:
+    with monitoring(tmp_path, broker, listener, settings) as running:
         alarm = listener.wait("alarm", kind="defect")
         assert running.stop() == 0
         last = listener.wait("status", state="offline")
@@ -177,13 +175,13 @@ def test_sigterm_drains_and_exits_0(tmp_path, mosquitto, listener, camera_cell, 
 
 @pytest.mark.parametrize(("fouling", "drifts"), [(0, False), (0.5, True)])
 def test_drift_fires_on_a_fouling_window_and_not_on_a_clean_one(
-    tmp_path, mosquitto, listener, sim_model, fouling, drifts
+    tmp_path, broker, listener, sim_model, fouling, drifts
 ):
     sim = f"sim = {{ seed = 9, width = 64, height = 64, fps = 50, fouling_per_minute = {fouling} }}"
     settings = (
         f"source = 'sim'\nfps = 'max'\nmodel = '{sim_model}'\nrecording.mode = 'verdicts'\n{sim}"
     )
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         until(lambda: len(listener["frame"]) > 50 * 240)
         status = listener.wait("status", fresh=True, where=lambda each: each["drift"])
     assert (status["drift"] > 1) == drifts

@@ -35,10 +35,10 @@ def variant(tmp_path, camera_model):
 
 
 def test_commands_take_effect_once_and_outlast_a_restart(
-    tmp_path, mosquitto, listener, camera_cell, bad_frames
+    tmp_path, broker, listener, camera_cell, bad_frames
 ):
     _, settings = camera_cell(bad_frames, more=COMMANDS)
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         alarm = listener.wait("alarm", kind="defect")
         assert listener.command("acknowledge", alarm=alarm["id"], by="line 2")["ok"]
         acknowledged = listener.wait("alarm", id=alarm["id"], state="acknowledged")
@@ -56,21 +56,21 @@ def test_commands_take_effect_once_and_outlast_a_restart(
             assert not listener.command("set_threshold", **wrong)["ok"]
         assert "no alarm" in listener.command("acknowledge", alarm="nothing")["message"]
         assert alarm["id"] not in listener.wait("status", fresh=True)["alarms"]["unacknowledged"]
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         assert listener.wait("status", state="monitoring", fresh=True)["threshold"] == 1
-    with monitoring(tmp_path, mosquitto, listener, "threshold = 0.3\n" + settings):
+    with monitoring(tmp_path, broker, listener, "threshold = 0.3\n" + settings):
         assert listener.wait("status", state="monitoring", fresh=True)["threshold"] == 0.3
     with DataFolder(tmp_path / "data").reading() as db:
         assert ("line 2", "mqtt", "acknowledge") in [entry[2:5] for entry in log.after(db, 0)]
 
 
 def test_a_recipe_brings_its_camera_settings_and_model_or_is_refused_whole(
-    tmp_path, mosquitto, listener, camera_cell, good_frames
+    tmp_path, broker, listener, camera_cell, good_frames
 ):
     recipes = "[recipes.raw]\ncamera.gain_db = 3\npool.mm_per_px = 0.1\n"
     recipes += "[recipes.wrong]\ncamera.gain_db = 900"
     camera, settings = camera_cell(good_frames, more=COMMANDS + recipes)
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         listener.wait("frame", verdict="ok")
         refusal = listener.command("select_recipe", recipe="wrong")
         assert not refusal["ok"]
@@ -89,10 +89,10 @@ def test_a_recipe_brings_its_camera_settings_and_model_or_is_refused_whole(
 
 
 def test_an_open_job_and_an_offline_acknowledgement_survive_a_kill(
-    tmp_path, mosquitto, listener, camera_cell, bad_frames
+    tmp_path, broker, listener, camera_cell, bad_frames
 ):
     _, settings = camera_cell(bad_frames)
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         alarm = listener.wait("alarm", kind="defect")
         listener.send("context", {"job": "A/1", "layer": 3, "x_mm": 1.5})
         listener.wait("frame", context={"stale": False, "job": "A/1", "layer": 3, "x_mm": 1.5})
@@ -105,7 +105,7 @@ def test_an_open_job_and_an_offline_acknowledgement_survive_a_kill(
     control.acknowledge(alarm["id"])
     replay = ["--config", tmp_path / "cell.toml", "--source", "sim", "--cell", "trial"]
     assert "belongs to a camera" in meltwatch("run", *replay, status=2).stderr
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         assert listener.wait("frame", where=lambda each: each["run"] != alarm["run"])[
             "context"
         ] == {"stale": True, "job": "A/1"}
@@ -121,7 +121,7 @@ def test_an_open_job_and_an_offline_acknowledgement_survive_a_kill(
 
 
 def test_models_swap_between_two_frames_and_misfits_are_refused(
-    tmp_path, mosquitto, listener, camera_cell, good_frames, variant
+    tmp_path, broker, listener, camera_cell, good_frames, variant
 ):
     second, third, too_bright = (
         variant(threshold=0.6),
@@ -129,7 +129,7 @@ def test_models_swap_between_two_frames_and_misfits_are_refused(
         variant(peak_range=(3e4, 6e4)),
     )
     control = Control(DataFolder(tmp_path / "data"))
-    with monitoring(tmp_path, mosquitto, listener, camera_cell(good_frames, more=COMMANDS)[1]):
+    with monitoring(tmp_path, broker, listener, camera_cell(good_frames, more=COMMANDS)[1]):
         first = listener.wait("frame")["model"]
         with pytest.raises(MeltwatchError, match="peaks at"):
             control.promote(too_bright, now=True)
@@ -161,19 +161,19 @@ def test_models_swap_between_two_frames_and_misfits_are_refused(
 
 
 def test_a_waiting_model_that_does_not_fit_is_withdrawn_and_a_selected_recipe_outlasts_a_restart(
-    tmp_path, mosquitto, listener, camera_cell, good_frames, variant, camera_model
+    tmp_path, broker, listener, camera_cell, good_frames, variant, camera_model
 ):
     misfit, control = variant(peak_range=(3e4, 6e4)), Control(DataFolder(tmp_path / "data"))
     _, settings = camera_cell(
         good_frames, more=f"recipe = 'default'\nrecipes.b.model = '{camera_model}'"
     )
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         first = listener.wait("frame")["model"]
         control.select_recipe("b")
         control.start_job("A")
     control.promote(misfit)
     control.shadow(misfit)
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         assert listener.wait("status", upcoming_model=misfit, state="monitoring")["recipe"] == "b"
         listener.send("context", {"job": None})
         listener.wait("frame", context={"stale": False})
@@ -187,7 +187,7 @@ def test_a_waiting_model_that_does_not_fit_is_withdrawn_and_a_selected_recipe_ou
 
 
 def test_a_shadow_model_publishes_nothing_and_its_disagreements_are_kept(
-    tmp_path, mosquitto, listener, camera_cell, good_frames, variant
+    tmp_path, broker, listener, camera_cell, good_frames, variant
 ):
     shadow, folder = variant(threshold=0), DataFolder(tmp_path / "data")
 
@@ -196,7 +196,7 @@ def test_a_shadow_model_publishes_nothing_and_its_disagreements_are_kept(
             kept = db.execute("SELECT count(*) FROM frames WHERE reason = 'disputed'").fetchone()[0]
             return kept and db.execute("SELECT * FROM shadows").fetchone()
 
-    with monitoring(tmp_path, mosquitto, listener, camera_cell(good_frames)[1]):
+    with monitoring(tmp_path, broker, listener, camera_cell(good_frames)[1]):
         listener.wait("frame")
         Control(folder).shadow(shadow)
         counts = until(disputes)
@@ -206,10 +206,10 @@ def test_a_shadow_model_publishes_nothing_and_its_disagreements_are_kept(
 
 
 def test_a_label_finds_recent_pixels_and_is_told_when_they_are_gone(
-    tmp_path, mosquitto, listener, camera_cell, good_frames
+    tmp_path, broker, listener, camera_cell, good_frames
 ):
     more = "threshold = 1\nrecording = { window_mb = 8, trace_s = 9999, sample_s = 1e9 }\n"
-    with monitoring(tmp_path, mosquitto, listener, camera_cell(good_frames, more=more)[1]):
+    with monitoring(tmp_path, broker, listener, camera_cell(good_frames, more=more)[1]):
         old = listener.wait(
             "frame",
             where=lambda each: each["seq"] > 5 and each["score"] < 0.1 and each["novelty"] < 1.5,

@@ -13,12 +13,10 @@ def findings(*flags, **keywords):
 
 
 def test_a_sound_cell_passes_and_the_data_folder_is_left_alone(
-    tmp_path, mosquitto, listener, camera_cell, good_frames
+    tmp_path, broker, listener, camera_cell, good_frames
 ):
     (tmp_path / "cell.toml").write_text(camera_cell(good_frames)[1])
-    found = findings(
-        "--config", "cell.toml", "--broker", mosquitto.url, "--cell", "c1", cwd=tmp_path
-    )
+    found = findings("--config", "cell.toml", "--broker", broker.url, "--cell", "c1", cwd=tmp_path)
     assert [found[check][0] for check in ("camera", "model", "broker", "disk", "rate")] == [
         "ok"
     ] * 5

@@ -35,7 +35,7 @@ def build(tmp_path_factory):
 
 
 def test_corrections_over_mqtt_become_a_live_model_that_catches_what_was_missed(
-    tmp_path, mosquitto, listener, weak_model, build
+    tmp_path, broker, listener, weak_model, build
 ):
     source, truth = build
     settings = (
@@ -48,7 +48,7 @@ def test_corrections_over_mqtt_become_a_live_model_that_catches_what_was_missed(
         assert len(alike) > 30
         return np.mean([each["verdict"] == "defect" for each in alike])
 
-    with monitoring(tmp_path, mosquitto, listener, settings):
+    with monitoring(tmp_path, broker, listener, settings):
         weak = listener.wait("frame", where=lambda each: each["seq"] > TAUGHT, timeout_s=90)
         assert flagged(listener["frame"], "stubbing") < 0.4
         corrections = [
@@ -83,14 +83,14 @@ def first_of_another_run(listener, earlier, count):
 
 
 def test_no_acknowledged_label_is_lost_to_a_kill_at_any_moment(
-    tmp_path, mosquitto, listener, weak_model
+    tmp_path, broker, listener, weak_model
 ):
     cell = SimulatedCell(SimSettings(width=64, height=64))
     settings = f"model = '{weak_model}'\nsource = 'sim'\nsim = {{ width = 64, height = 64 }}\n"
     chance, asked = random.Random(0), {}
     for _ in range(4):
         earlier = {run for run, _ in asked.values()}
-        with monitoring(tmp_path, mosquitto, listener, settings) as monitor:
+        with monitoring(tmp_path, broker, listener, settings) as monitor:
             fresh = until(partial(first_of_another_run, listener, earlier, 60))
             run, seqs = fresh[0]["run"], [each["seq"] for each in fresh]
             for seq in seqs:

@@ -64,15 +64,15 @@ def test_a_replay_publishes_what_score_writes(tmp_path, any_broker, sim_frames, 
     assert {message["class"] for message in heard} == {None, "stubbing", "dripping"}
 
 
-def test_all_786_ded_frames_get_their_verdict(tmp_path, mosquitto, real_data):
+def test_all_786_ded_frames_get_their_verdict(tmp_path, broker, real_data):
     data, model = real_data / "ded-porosity", tmp_path / "ded.onnx"
     meltwatch("train", data, "--model", "polar-forest", "--out", model)
-    assert len(replay_matches_score(tmp_path, mosquitto.url, data / "frames", model)) == 786
+    assert len(replay_matches_score(tmp_path, broker.url, data / "frames", model)) == 786
 
 
-def test_frames_can_go_at_qos_1(tmp_path, mosquitto, listener, sim_frames):
+def test_frames_can_go_at_qos_1(tmp_path, broker, listener, sim_frames):
     with monitoring(
-        tmp_path, mosquitto, listener, "mqtt.frame_qos = 1", "--source", sim_frames
+        tmp_path, broker, listener, "mqtt.frame_qos = 1", "--source", sim_frames
     ) as running:
         assert running.process.wait(60) == 0
         listener.wait("frame", seq=689)
@@ -91,11 +91,11 @@ main()
 """
 
 
-def test_a_slow_model_costs_no_flag(tmp_path, mosquitto, listener, sim_model, good_frames):
+def test_a_slow_model_costs_no_flag(tmp_path, broker, listener, sim_model, good_frames):
     np.save(tmp_path / "frames.npy", good_frames[:4])
     settings = f"source = 'frames.npy'\nmodel = '{sim_model}'"
     with monitoring(
-        tmp_path, mosquitto, listener, settings, command=[sys.executable, "-c", SLOW_MODEL]
+        tmp_path, broker, listener, settings, command=[sys.executable, "-c", SLOW_MODEL]
     ) as running:
         assert running.process.wait(60) == 0
         assert listener.wait("status", state="offline")["frames"]["unpublished"] == 0
@@ -136,10 +136,10 @@ def test_with_no_broker_named_one_is_started_watched_and_gone_after_a_kill(tmp_p
     assert timed["infer"] == timed["total"] == total["meltwatch_verdicts"]
 
 
-def test_watch_reports_gaps_and_survives_junk(mosquitto, listener):
+def test_watch_reports_gaps_and_survives_junk(broker, listener):
     frame = {"v": 1, "run": "r", "t_us": 1, "verdict": "ok", "defect": False, "score": 0.1}
     frame |= {"class": None, "model": "m", "settings": 0}
-    with Running("watch", "--broker", mosquitto.url, "--cell", "c1") as watch:
+    with Running("watch", "--broker", broker.url, "--cell", "c1") as watch:
         until(lambda: "Watching" in watch.output)
         for message in (frame | {"seq": 0}, b"[1]", frame | {"seq": 1}, frame | {"seq": 7}):
             listener.send("frame", message)

@@ -11,9 +11,10 @@ import pytest
 
 from meltwatch_stream.ports import free_port
 from meltwatch_stream.settings import load_settings
-from tests.deploy.programs import ROOT, call, needs, relocated
+from tests.deploy.programs import ROOT, call, relocated
 from tests.rig.commands import Running
 from tests.rig.mosquitto import PROGRAM
+from tests.rig.programs import needs
 from tests.rig.waiting import until
 
 FILES = ROOT / "docker"
@@ -33,7 +34,7 @@ def compose():
             if version.startswith("Docker Compose"):  # 1.x is called docker-compose
                 break
     else:
-        pytest.skip("Docker Compose 2 or newer is not installed")
+        pytest.skip("install docker-compose-v2")
 
     def config(variables, *overlays):
         files = [flag for name in ("compose.yaml", *overlays) for flag in ("-f", name)]
@@ -92,7 +93,7 @@ def test_what_is_mounted_and_built_exists(services):
     assert {f"!{package}" for package in packages} <= set(context)
 
 
-@needs("mosquitto_passwd", "mosquitto_pub")
+@needs("mosquitto", "mosquitto_passwd", "mosquitto_pub")
 def test_the_broker_starts_with_the_given_passwords(services, tmp_path):
     broker, port = services["mosquitto"], free_port()
     shutil.copy(ROOT / "deploy" / "mosquitto" / "meltwatch.acl", tmp_path)

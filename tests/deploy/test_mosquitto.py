@@ -10,10 +10,11 @@ import pytest
 from meltwatch_stream.ports import free_port
 from meltwatch_stream.store import jobs
 from meltwatch_stream.store.folder import DataFolder
-from tests.deploy.programs import ROOT, call, needs, relocated
+from tests.deploy.programs import ROOT, call, relocated
 from tests.rig.commands import Running
 from tests.rig.listener import Listener
 from tests.rig.mosquitto import Mosquitto
+from tests.rig.programs import needs
 from tests.rig.waiting import until
 
 pytestmark = needs("mosquitto_passwd", "mosquitto_sub", "openssl")

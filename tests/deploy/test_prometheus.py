@@ -10,8 +10,9 @@ from urllib.parse import urlencode
 from urllib.request import urlopen
 
 from meltwatch_stream.ports import free_port
-from tests.deploy.programs import ROOT, call, needs, relocated
+from tests.deploy.programs import ROOT, call, relocated
 from tests.rig.commands import Running
+from tests.rig.programs import needs
 from tests.rig.waiting import until
 
 pytestmark = needs("prometheus", "promtool")
@@ -58,9 +59,9 @@ def test_each_trouble_raises_its_own_alert():
     assert set(re.findall(r'alertname="(\w+)"', cases.read_text())) == set(alerts)
 
 
-def test_a_real_scrape(tmp_path, mosquitto, sim_model):
+def test_a_real_scrape(tmp_path, broker, sim_model):
     port, prometheus, config = free_port(), Prometheus(), tmp_path / "cell.toml"
-    config.write_text(SETTINGS.format(model=sim_model, broker=mosquitto.url, port=port))
+    config.write_text(SETTINGS.format(model=sim_model, broker=broker.url, port=port))
     shutil.copy(FILES / "meltwatch.rules.yml", tmp_path)
     quick = relocated((FILES / "prometheus.yml").read_text(), {"9464": port, "5s": "500ms"})
     (tmp_path / "prometheus.yml").write_text(quick)
@@ -85,7 +86,7 @@ def test_a_real_scrape(tmp_path, mosquitto, sim_model):
             for selector in re.findall(r"\b(?:meltwatch|process)_\w+(?:\{.*?\})?", rule["query"]):
                 assert prometheus.values(selector.replace('model=""', 'model!=""')), selector
 
-        mosquitto.kill()
+        broker.kill()
         until(lambda: ("MeltwatchBrokerDown", "cell1") in prometheus.alerts(), what="the alert")
         assert ("MeltwatchHung", "cell1") not in prometheus.alerts()
         monitor.kill()

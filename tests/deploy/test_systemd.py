@@ -12,8 +12,9 @@ from typer.main import get_command
 from meltwatch.cli import app
 from meltwatch.service import watchdog
 from meltwatch_stream.settings import load_settings
-from tests.deploy.programs import ROOT, call, needs
+from tests.deploy.programs import ROOT, call
 from tests.rig.commands import Running
+from tests.rig.programs import needs
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="systemd runs only on Linux")
 UNITS = sorted((ROOT / "deploy" / "systemd").iterdir())
@@ -70,11 +71,11 @@ def notices(systemd, most=1000):
     return (systemd.recv(4096).decode() for _ in range(most))
 
 
-def test_the_watchdog_is_fed_only_while_the_loop_turns(systemd, tmp_path, mosquitto):
+def test_the_watchdog_is_fed_only_while_the_loop_turns(systemd, tmp_path, broker):
     address = f"meltwatch-test-{uuid.uuid4()}"
     systemd.bind(f"\0{address}")
     with Running(
-        *("run", "--source", "sim", "--broker", mosquitto.url),
+        *("run", "--source", "sim", "--broker", broker.url),
         command=[sys.executable, "-c", HANGING],
         cwd=tmp_path,
         env={"NOTIFY_SOCKET": f"@{address}", "MELTWATCH_METRICS__PORT": "0"},
@@ -88,7 +89,7 @@ def test_the_watchdog_is_fed_only_while_the_loop_turns(systemd, tmp_path, mosqui
             list(notices(systemd, most=10))
 
         systemd.settimeout(60)
-        mosquitto.kill()  # no reason for a restart
+        broker.kill()  # no reason for a restart
         (tmp_path / "hang").unlink()
         assert all(each.startswith("WATCHDOG=1") for each in notices(systemd, most=3))
         assert monitor.stop() == 0

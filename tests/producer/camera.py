@@ -11,6 +11,7 @@ import jinja2
 import numpy as np
 
 from tests.producer.packing import CODES, depth, pack
+from tests.rig.programs import require
 
 HERE = Path(__file__).parent
 FIELDS = re.findall(r"^ +(int64_t|double) (\w+);", (HERE / "registers.h").read_text(), re.M)
@@ -19,6 +20,7 @@ REGISTERS = np.dtype([(name, "f8" if kind == "double" else "i8") for kind, name 
 
 @cache
 def _library():
+    require("cc")
     with tempfile.TemporaryDirectory() as folder:
         built = Path(folder, "replay.cti")
         flags = ["-O2", "-Wall", "-shared", "-fPIC", "-Wl,-Bsymbolic"]

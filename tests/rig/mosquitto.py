@@ -1,23 +1,18 @@
 import getpass
-import os
-import shutil
-import signal
-import socket
-import subprocess
 
-from meltwatch_stream.ports import free_port
-from tests.rig.waiting import until
+from tests.rig.broker import Broker
+from tests.rig.programs import find, require
 
-PROGRAM = shutil.which("mosquitto", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+PROGRAM = find("mosquitto")
 
 
-class Mosquitto:
-    """A mosquitto on loopback that can be killed, frozen and started again on its port."""
+class Mosquitto(Broker):
+    """A mosquitto with these lines of settings. Where it is not installed, the test is skipped."""
 
     def __init__(self, folder, *lines, scheme="mqtt"):
-        self.port = free_port()
-        self.url = f"{scheme}://127.0.0.1:{self.port}"
-        self._config, self._process = folder / "mosquitto.conf", None
+        require("mosquitto")
+        super().__init__(scheme)
+        self._config = folder / "mosquitto.conf"
         own = [
             f"user {getpass.getuser()}",
             "set_tcp_nodelay true",
@@ -25,33 +20,16 @@ class Mosquitto:
         ]
         self._config.write_text("\n".join([*own, *(lines or ["allow_anonymous true"]), ""]))
 
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *error):
-        self.kill()
-
-    def start(self):
-        self._process = subprocess.Popen([PROGRAM, "-c", self._config], stderr=subprocess.DEVNULL)
-        until(self._listens, what="mosquitto")
+    def command(self):
+        return [PROGRAM, "-c", self._config]
 
     def stop(self):
         """Shut down cleanly, which saves sessions if the settings ask for persistence."""
         self._process.terminate()
         self._process.wait(10)
+        self.kill()
 
-    def kill(self):
-        self._process.kill()
-        self._process.wait(10)
 
-    def freeze(self):
-        self._process.send_signal(signal.SIGSTOP)
-
-    def thaw(self):
-        self._process.send_signal(signal.SIGCONT)
-
-    def _listens(self):
-        assert self._process.poll() is None, "mosquitto refused its settings"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+def installed_broker(folder):
+    """mosquitto where it is installed, else the embedded broker."""
+    return Mosquitto(folder) if PROGRAM else Broker()

@@ -6,12 +6,12 @@ from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import Settings
 
 
-def test_events_that_the_disk_has_no_room_for_are_published(tmp_path, mosquitto, monkeypatch):
+def test_events_that_the_disk_has_no_room_for_are_published(tmp_path, broker, monkeypatch):
     monkeypatch.setattr("meltwatch_stream.store.writer.MAX_WAITING", 0)
     np.save(tmp_path / "dark.npy", np.zeros((3, 16, 16), np.uint8))
     settings = Settings(
         source=str(tmp_path / "dark.npy"),
-        broker=mosquitto.url,
+        broker=broker.url,
         data_dir=tmp_path / "data",
         metrics={"port": 0},
     )

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.rig.browser import CHROMIUM, chromium
-from tests.rig.mosquitto import PROGRAM, Mosquitto
+from tests.rig.mosquitto import installed_broker
 
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -11,7 +11,7 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="module")
 def browser():
     if CHROMIUM is None:
-        pytest.skip("chromium is not installed")
+        pytest.skip("install chromium")
     with chromium() as launched:
         yield launched
 
@@ -33,8 +33,6 @@ def page(browser):
 
 
 @pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    if PROGRAM is None:
-        pytest.skip("mosquitto is not installed")
-    with Mosquitto(tmp_path_factory.mktemp("broker")) as running:
+def shared_broker(tmp_path_factory):
+    with installed_broker(tmp_path_factory.mktemp("broker")) as running:
         yield running

@@ -34,8 +34,8 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def console(folder, broker):
-    with serving(folder.path, broker) as running:
+def console(folder, shared_broker):
+    with serving(folder.path, shared_broker) as running:
         yield running.url
 
 
@@ -185,7 +185,7 @@ def test_beyond_loopback_there_is_no_console_without_a_password(tmp_path):
 
 
 def test_with_a_password_and_https_nothing_works_until_someone_signs_in(
-    folder, broker, browser, tmp_path
+    folder, shared_broker, browser, tmp_path
 ):
     authority, trust = trustme.CA(), create_default_context()
     authority.configure_trust(trust)
@@ -195,7 +195,7 @@ def test_with_a_password_and_https_nothing_works_until_someone_signs_in(
         "MELTWATCH_CONSOLE__CERT_FILE": f"{tmp_path}/pem",
     }
     with (
-        serving(folder.path, broker, env=env) as console,
+        serving(folder.path, shared_broker, env=env) as console,
         browser.new_context(ignore_https_errors=True) as context,
     ):
         stranger = partial(ask, console.url, connect=partial(HTTPSConnection, context=trust))
@@ -227,7 +227,14 @@ def test_with_a_password_and_https_nothing_works_until_someone_signs_in(
         assert PASSWORD not in console.output
 
 
-def test_a_taken_port_and_a_missing_folder_are_explained(console, folder, broker, tmp_path):
-    flags = "console", "--broker", broker.url, "--port", console.rpartition(":")[2], "--data-dir"
+def test_a_taken_port_and_a_missing_folder_are_explained(console, folder, shared_broker, tmp_path):
+    flags = (
+        "console",
+        "--shared_broker",
+        shared_broker.url,
+        "--port",
+        console.rpartition(":")[2],
+        "--data-dir",
+    )
     assert "change --host or --port" in meltwatch(*flags, folder.path, status=2).stderr
     assert "not a meltwatch data folder" in meltwatch(*flags, tmp_path, status=2).stderr

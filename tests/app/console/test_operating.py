@@ -50,10 +50,10 @@ def drag(page, element, start, end):
         then()
 
 
-def test_the_whole_loop(tmp_path, folder, mosquitto, listener, weak_model, page):
+def test_the_whole_loop(tmp_path, folder, broker, listener, weak_model, page):
     cell = SimulatedCell(SimSettings(**SIM))
     settings = sim_settings(weak_model, "recording.sample_s = 0.05", **SIM)
-    with monitoring(tmp_path, mosquitto, listener, settings, "--fps=max", "--record=all") as rush:
+    with monitoring(tmp_path, broker, listener, settings, "--fps=max", "--record=all") as rush:
         past = listener.wait("frame", where=lambda each: each["seq"] > TAUGHT, timeout_s=90)
         assert rush.stop() == 0
     run, weak = past["run"], past["model"]
@@ -65,8 +65,8 @@ def test_the_whole_loop(tmp_path, folder, mosquitto, listener, weak_model, page)
             return [label[1:4] for each in sets for label in labels.of_set(db, each.number)]
 
     with (
-        monitoring(tmp_path, mosquitto, listener, settings),
-        serving(folder.path, mosquitto) as console,
+        monitoring(tmp_path, broker, listener, settings),
+        serving(folder.path, broker) as console,
     ):
         page.goto(f"{console.url}/login")
         page.get_by_label("Your name").fill("Ada")
@@ -167,9 +167,7 @@ def test_the_whole_loop(tmp_path, folder, mosquitto, listener, weak_model, page)
         assert page.pdf().startswith(b"%PDF")
 
 
-def test_setting_up_and_then_losing_each_part(
-    tmp_path, folder, mosquitto, listener, sim_model, page
-):
+def test_setting_up_and_then_losing_each_part(tmp_path, folder, broker, listener, sim_model, page):
     settings = sim_settings(sim_model, width=64, height=64, fps=50, episodes_per_minute=0)
     verdict, word = page.locator("#verdict"), page.locator("#verdict b")
 
@@ -178,13 +176,13 @@ def test_setting_up_and_then_losing_each_part(
         expect(verdict).to_have_css("background-image", re.compile("repeating"))
         expect(page.locator("#figures")).to_have_css("filter", "grayscale(1)")
 
-    with serving(folder.path, mosquitto) as console:
+    with serving(folder.path, broker) as console:
         for path in ("setup", "review", "review?show=latest", "models", "jobs", ""):
             page.goto(f"{console.url}/{path}")
             expect(page.locator(".empty")).to_be_visible()
         expect_dead("Not monitored")
 
-        with monitoring(tmp_path, mosquitto, listener, settings) as monitor:
+        with monitoring(tmp_path, broker, listener, settings) as monitor:
             expect(verdict).to_have_css("background-color", GREEN)
             expect(page.locator("#width")).to_have_text(re.compile(r"\d+ px"))
             expect(page.locator("#pool .edge")).to_have_attribute("d", re.compile("^M"))
@@ -215,11 +213,11 @@ def test_setting_up_and_then_losing_each_part(
 
             visit(page, "Live")
             expect(word).to_have_text("OK")
-            mosquitto.freeze()
+            broker.freeze()
             expect_dead(re.compile("Not monitored|No broker"))
-            mosquitto.kill()
+            broker.kill()
             expect_dead("No broker")
-            mosquitto.start()
+            broker.start()
             expect(word).to_have_text("OK")
 
             visit(page, "Set-up")

@@ -16,11 +16,9 @@ from meltwatch_stream.store import log
 from meltwatch_stream.store.folder import DataFolder
 from tests.rig.commands import Running
 from tests.rig.listener import Listener
-from tests.rig.mosquitto import PROGRAM, Mosquitto
+from tests.rig.mosquitto import installed_broker
 from tests.rig.waiting import until
 from tests.stream.opcua.plc import connect, make_certificate, serving
-
-pytestmark = pytest.mark.skipif(PROGRAM is None, reason="mosquitto is not installed")
 
 SETTINGS = """
 cell = "c1"
@@ -43,7 +41,7 @@ def cell(tmp_path_factory, sim_model):
     folder, port = tmp_path_factory.mktemp("cell"), free_port()
     write_dataset(folder / "good", SimSettings(seed=1, width=64, height=64), good=100, defects=0)
     with ExitStack() as stack:
-        broker = stack.enter_context(Mosquitto(folder))
+        broker = stack.enter_context(installed_broker(folder))
         config = folder / "cell.toml"
         config.write_text(SETTINGS.format(model=sim_model, broker=broker.url, port=port))
         cell = SimpleNamespace(broker=broker, data=folder / "data")

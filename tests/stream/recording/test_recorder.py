@@ -29,9 +29,9 @@ def sim_cell(sim_model):
     )
 
 
-def record(tmp_path, mosquitto, listener, settings, count, *flags):
+def record(tmp_path, broker, listener, settings, count, *flags):
     """Monitor for at least `count` frames; return the last status and the frames published."""
-    with monitoring(tmp_path, mosquitto, listener, settings, *flags) as running:
+    with monitoring(tmp_path, broker, listener, settings, *flags) as running:
         run = listener.wait("frame", fresh=True, where=lambda each: each["seq"] >= count)["run"]
         assert running.stop() == 0
         last = listener.wait("status", state="offline", run=run)
@@ -46,10 +46,10 @@ def test_pixels_are_stored_without_loss(frame):
 
 
 def test_by_default_every_verdict_and_the_chosen_frames_are_kept(
-    tmp_path, mosquitto, listener, sim_cell
+    tmp_path, broker, listener, sim_cell
 ):
     last, published = record(
-        tmp_path, mosquitto, listener, sim_cell + "recording.sample_s = 0.2", 1500
+        tmp_path, broker, listener, sim_cell + "recording.sample_s = 0.2", 1500
     )
     cell, run = SimulatedCell(SIM), last["run"]
     with DataFolder(tmp_path / "data").reading() as db:
@@ -91,10 +91,10 @@ def test_by_default_every_verdict_and_the_chosen_frames_are_kept(
 
 
 def test_a_full_recording_replays_to_the_same_verdicts(
-    tmp_path, mosquitto, listener, sim_cell, sim_model
+    tmp_path, broker, listener, sim_cell, sim_model
 ):
     last, published = record(
-        tmp_path, mosquitto, listener, sim_cell, 3000, "--record", "all", "--fps", "max"
+        tmp_path, broker, listener, sim_cell, 3000, "--record", "all", "--fps", "max"
     )
     assert not any(last["recording"]["dropped"].values())
     flags = [
@@ -103,7 +103,7 @@ def test_a_full_recording_replays_to_the_same_verdicts(
         "--model",
         sim_model,
         "--broker",
-        mosquitto.url,
+        broker.url,
         "--cell",
         "c1",
     ]
@@ -117,13 +117,13 @@ def test_a_full_recording_replays_to_the_same_verdicts(
 
 
 def test_the_quota_evicts_the_least_valuable_and_never_a_labelled_frame(
-    tmp_path, mosquitto, listener, sim_cell
+    tmp_path, broker, listener, sim_cell
 ):
     settings = sim_cell + "recording = { mode = 'all', quota_gb = 0.004 }\nfps = 1000"
-    first, _ = record(tmp_path, mosquitto, listener, settings, 50)
+    first, _ = record(tmp_path, broker, listener, settings, 50)
     folder = DataFolder(tmp_path / "data")
     assert Control(folder).label(first["run"], 10, 29, "ok").with_pixels == 20
-    last, published = record(tmp_path, mosquitto, listener, settings, 3000)
+    last, published = record(tmp_path, broker, listener, settings, 3000)
     with folder.reading() as db:
         assert (
             get_state(db, "pixel_bytes")
@@ -141,10 +141,10 @@ def test_the_quota_evicts_the_least_valuable_and_never_a_labelled_frame(
 
 
 def test_without_room_recordings_are_counted_as_dropped_and_flags_go_on(
-    tmp_path, mosquitto, listener, sim_cell
+    tmp_path, broker, listener, sim_cell
 ):
     last, published = record(
-        tmp_path, mosquitto, listener, sim_cell + "recording.quota_gb = 1e-9", 300
+        tmp_path, broker, listener, sim_cell + "recording.quota_gb = 1e-9", 300
     )
     assert last["recording"]["kept"] == 0 < last["recording"]["dropped"]["trace"]
     assert "no room" in last["recording"]["problem"]
@@ -152,9 +152,9 @@ def test_without_room_recordings_are_counted_as_dropped_and_flags_go_on(
 
 
 def test_a_stalled_disk_delays_no_flag_or_alarm_and_is_caught_up_with(
-    tmp_path, mosquitto, listener, sim_cell
+    tmp_path, broker, listener, sim_cell
 ):
-    with monitoring(tmp_path, mosquitto, listener, sim_cell) as running:
+    with monitoring(tmp_path, broker, listener, sim_cell) as running:
         listener.wait("frame")
         with closing(DataFolder(tmp_path / "data").connect()) as db:
             db.execute("BEGIN IMMEDIATE")
@@ -167,10 +167,8 @@ def test_a_stalled_disk_delays_no_flag_or_alarm_and_is_caught_up_with(
         assert len(list(verdicts.read(db, last["run"], 0, 10**9))) == last["frames"]["judged"]
 
 
-def test_a_full_disk_is_shown_in_the_status_and_flags_go_on(
-    tmp_path, mosquitto, listener, sim_cell
-):
-    with monitoring(tmp_path, mosquitto, listener, sim_cell) as running:
+def test_a_full_disk_is_shown_in_the_status_and_flags_go_on(tmp_path, broker, listener, sim_cell):
+    with monitoring(tmp_path, broker, listener, sim_cell) as running:
         listener.wait("frame")
         resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (400_000, 400_000))
         status = listener.wait(
