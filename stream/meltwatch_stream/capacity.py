@@ -15,9 +15,9 @@ import numpy as np
 
 from meltwatch_models.frames import Frame
 from meltwatch_models.model import Model
-from meltwatch_stream.judging.counters import BUCKETS_S
 from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.mqtt.subscription import Subscription
+from meltwatch_stream.outputs.counters import BUCKETS_S
 from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.settings.schema import LaserSettings, MetricsSettings, MqttSettings

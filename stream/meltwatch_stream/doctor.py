@@ -66,9 +66,8 @@ class _Doctor:
         self._recipe: Recipe | None = None
         self._recipe_error: MeltwatchError | None = None
         try:
-            self._recipe = RecipeLoader(settings.model_copy(update={"device": "cpu"})).rehearse(
-                self._folder
-            )
+            loader = RecipeLoader(settings.model_copy(update={"device": "cpu"}))
+            self._recipe = loader.preview(self._folder)
         except MeltwatchError as error:
             self._recipe_error = error
         self._model = self._recipe.model if self._recipe else None

@@ -1,25 +1,46 @@
-"""Starting a monitor from its settings."""
+"""Starting a monitor from its settings: the one place where its parts are put together."""
 
 import secrets
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import cv2
+import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.monitor.cell import Cell
-from meltwatch_stream.monitor.loop import Monitor
+from meltwatch_stream.alarms.book import AlarmBook
+from meltwatch_stream.alarms.detection import AlarmDetection
+from meltwatch_stream.alarms.outbox import Outbox
+from meltwatch_stream.clock import now_us
+from meltwatch_stream.inputs.context import ContextTrack
+from meltwatch_stream.inputs.inbox import Inbox
+from meltwatch_stream.judging.judge import Judge
+from meltwatch_stream.messages import Reply, Status
+from meltwatch_stream.monitor.active_recipe import ActiveRecipe
+from meltwatch_stream.monitor.intake import Intake
+from meltwatch_stream.monitor.loop import OUTPUT_WAIT_S, Monitor
+from meltwatch_stream.monitor.loop_calls import LoopCalls, LoopTarget
 from meltwatch_stream.monitor.recipe_loader import RecipeLoader
+from meltwatch_stream.monitor.requests import RequestHandler
 from meltwatch_stream.monitor.status import Reporter
+from meltwatch_stream.mqtt.address import BrokerAddress
 from meltwatch_stream.mqtt.embedded import embedded_broker
+from meltwatch_stream.mqtt.link import Link
+from meltwatch_stream.outputs.counters import Counters
+from meltwatch_stream.outputs.flags import FlagPublisher
 from meltwatch_stream.outputs.metrics import serve_metrics
+from meltwatch_stream.recording.recorder import Recorder
 from meltwatch_stream.settings import Settings
-from meltwatch_stream.store import runs
-from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.sources.opening import open_source
+from meltwatch_stream.store import alarms, jobs, runs
+from meltwatch_stream.store.folder import DataFolder, set_state
+from meltwatch_stream.store.writer import StoreWriter
 
 
 @contextmanager
@@ -29,7 +50,6 @@ def open_monitor(settings: Settings) -> Iterator[Monitor]:
     >>> with open_monitor(load_settings(source="sim")) as monitor:  # doctest: +SKIP
     ...     monitor.run()
     """
-    run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(2)}"
     with ExitStack() as stack:
         # Thread pools only add spinning and jitter to work this small.
         stack.enter_context(threadpool_limits(1))
@@ -41,17 +61,72 @@ def open_monitor(settings: Settings) -> Iterator[Monitor]:
         # glibc hands a batch's arrays back to the system, and then faults them in again for the
         # next batch, until it has seen a larger block freed.
         np.empty(8 * 2**20, np.uint8)
-        loader = RecipeLoader(settings)
-        folder = DataFolder(settings.folder, create=True)
-        stack.enter_context(folder.monitoring())
-        with folder.reading() as db:
-            if not settings.is_camera and runs.had_camera(db):
-                raise InputError(
-                    f"{folder.path} belongs to a camera, whose job and model a replay would "
-                    "change; give the replay a folder of its own with --data-dir"
-                )
-        broker = settings.broker or stack.enter_context(embedded_broker())
-        cell = Cell(settings, run, broker, loader, folder, stack)
-        reporter = Reporter(cell)
-        metrics_url = stack.enter_context(serve_metrics(settings.metrics, settings.cell, reporter))
-        yield Monitor(cell, reporter, metrics_url)
+        yield _assemble(settings, stack)
+
+
+def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
+    """Give each part what it needs. `stack` closes what is opened here."""
+    run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(2)}"
+    loader = RecipeLoader(settings)
+    folder = DataFolder(settings.folder, create=True)
+    stack.enter_context(folder.monitoring())
+    with folder.reading() as db:
+        if not settings.is_camera and runs.had_camera(db):
+            raise InputError(
+                f"{folder.path} belongs to a camera, whose job and model a replay would "
+                "change; give the replay a folder of its own with --data-dir"
+            )
+    broker = settings.broker or stack.enter_context(embedded_broker())
+    in_force = loader.open(folder)
+    recipe = loader.load(*in_force)
+    source = stack.enter_context(closing(open_source(settings, recipe.camera)))
+    with folder.writing() as db:
+        set_state(db, "broker", broker)
+        runs.begin(db, run, settings.source, now_us())
+        job, undelivered = jobs.open_job(db), alarms.undelivered(db)
+        left_active, unacknowledged = alarms.active(db), alarms.unacknowledged(db)
+    worker = stack.enter_context(ThreadPoolExecutor(1, "meltwatch-work"))
+    writer = stack.enter_context(closing(StoreWriter(folder)))
+    counters, calls = Counters(), LoopCalls()
+
+    # Taking and judging frames.
+    new_judge = partial(Judge, laser=settings.laser, run=run, lap=counters.lap, worker=worker)
+    active = ActiveRecipe(recipe, new_judge, source, settings, writer, run)
+    active.note()
+    context = ContextTrack(settings.laser.context_stale_s, job, active.change_job)
+    intake = Intake(source, context, counters)
+
+    # Outputs, the most urgent first.
+    def will() -> bytes:
+        return msgspec.json.encode(Status(t_us=now_us(), state="offline", run=run))
+
+    address, name = BrokerAddress.parse(broker), f"meltwatch-{run}"
+    # The inbox answers through the link, so it is made later.
+    link = Link(address, settings.mqtt, settings.cell, name, will, lambda got: inbox.receive(got))
+    stack.callback(link.close)
+    recorder = Recorder(settings.recording, folder, run, borrowed=not intake.is_replay)
+    outputs = [FlagPublisher(link, OUTPUT_WAIT_S if intake.unpaced else 0), counters, recorder]
+
+    # Alarms.
+    outbox = Outbox(link, writer, undelivered)
+    book = AlarmBook(run, outbox.add)
+    book.resume(left_active, unacknowledged)
+    detection = AlarmDetection(settings, book, recorder.ask_for_clip, worker, intake.now_s())
+    detection.tune(recipe, intake.stated_fps)
+
+    # Requests and status.
+    def reply(message: Reply) -> None:
+        link.send("reply", msgspec.json.encode(message))
+
+    target = LoopTarget(calls.call, active.switch, book.acknowledge, context.set_job, reply)
+    requests = RequestHandler(target, run, folder, writer, recorder, loader, in_force)
+    inbox: Inbox = Inbox(context, settings.mqtt.commands, requests.submit, reply)
+    reporter = Reporter(
+        run, intake, context, active, counters, detection, book, outbox, inbox, link, recorder,
+        writer,
+    )  # fmt: skip
+    metrics_url = stack.enter_context(serve_metrics(settings.metrics, settings.cell, reporter))
+    return Monitor(
+        intake, active, outputs, detection, outbox, link, requests, calls, counters, reporter,
+        run, str(address), metrics_url,
+    )  # fmt: skip

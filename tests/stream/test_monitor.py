@@ -1,7 +1,10 @@
+import threading
 from urllib.request import urlopen
 
 import numpy as np
+import pytest
 
+from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import Settings
 
@@ -21,3 +24,19 @@ def test_events_that_the_disk_has_no_room_for_are_published(tmp_path, broker, mo
             metrics = page.read().decode()
     assert dropped == {"verdicts": 0, "events": 1}  # the note of the first settings
     assert f'meltwatch_recordings_dropped_total{{cell="{settings.cell}"}} 1.0' in metrics
+
+
+@pytest.mark.parametrize("runs", [False, True])
+def test_a_monitor_leaves_no_thread_behind(tmp_path, runs):
+    np.save(tmp_path / "dark.npy", np.zeros((3, 16, 16), np.uint8))
+    settings = Settings(
+        source=str(tmp_path / "dark.npy"), data_dir=tmp_path / "data", metrics={"port": 0}
+    )
+    before = set(threading.enumerate())
+    with embedded_broker(0) as url, open_monitor(settings.model_copy(update={"broker": url})) as it:
+        if runs:
+            it.run()
+    started = set(threading.enumerate()) - before
+    for thread in started:
+        thread.join(5)
+    assert [thread.name for thread in started if thread.is_alive()] == []

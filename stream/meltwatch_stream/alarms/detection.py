@@ -1,5 +1,6 @@
 """Everything that turns verdicts and faults into alarms, and asks for their clips."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 
 from meltwatch_stream.alarms.book import AlarmBook
@@ -8,8 +9,7 @@ from meltwatch_stream.alarms.drift import Drift
 from meltwatch_stream.alarms.process import ProcessAlarms
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import Verdicts
-from meltwatch_stream.messages import Context
-from meltwatch_stream.recording.clips import Clips
+from meltwatch_stream.messages import AlarmRule, Context
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.source import Batch
 
@@ -18,15 +18,40 @@ _RATE_TOLERANCE = 0.1
 
 class AlarmDetection:
     def __init__(
-        self, settings: Settings, book: AlarmBook, clips: Clips, worker: Executor, now_s: float
+        self,
+        settings: Settings,
+        book: AlarmBook,
+        ask_for_clip: Callable[[float, float, float | None], None],
+        worker: Executor,
+        now_s: float,
     ) -> None:
-        self.book = book
-        self.process = ProcessAlarms(settings.alarms, book, self._clip)
-        self.conditions = Conditions(settings, book, self._clip, now_s)
-        self.drift: Drift | None = None
-        self._settings, self._clips, self._worker = settings, clips, worker
+        def clip(first_s: float, last_s: float) -> None:
+            ask_for_clip(first_s, last_s, self._fps)
+
+        self._process = ProcessAlarms(settings.alarms, book, clip)
+        self._conditions = Conditions(settings, book, clip, now_s)
+        self.observe_losses = self._conditions.observe_losses
+        self._drift: Drift | None = None
+        self._window_s, self._worker = settings.alarms.drift_window_s, worker
         self._recipe: Recipe | None = None
         self._fps: float | None = None
+
+    @property
+    def faults(self) -> list[str]:
+        return list(self._conditions.faults.values())
+
+    @property
+    def lit_s(self) -> float:
+        """When a frame was last not idle."""
+        return self._conditions.lit_s
+
+    @property
+    def rule(self) -> AlarmRule | None:
+        return self._process.rule
+
+    @property
+    def drift(self) -> float | None:
+        return self._drift.ratio if self._drift else None
 
     def tune(self, recipe: Recipe, fps: float | None) -> None:
         """Follow the recipe, and the rate at which frames are judged."""
@@ -35,35 +60,27 @@ class AlarmDetection:
         )
         if recipe is self._recipe and steady:
             return
-        if self._recipe is None or recipe.model is not self._recipe.model:
-            window_s = self._settings.alarms.drift_window_s
-            self.drift = (
-                Drift(recipe.model.info.drift, window_s, self._worker) if recipe.model else None
-            )
+        model = recipe.model
+        if self._recipe is None or model is not self._recipe.model:
+            self._drift = Drift(model.info.drift, self._window_s, self._worker) if model else None
         self._recipe, self._fps = recipe, fps
-        self.process.tune(recipe, fps)
+        self._process.tune(recipe, fps)
 
-    def use(self, recipe: Recipe) -> None:
+    def observe(self, batch: Batch, verdicts: Verdicts, recipe: Recipe) -> None:
         self.tune(recipe, self._fps)
-
-    def observe(self, batch: Batch, verdicts: Verdicts) -> None:
-        self.process.observe(verdicts)
-        self.conditions.observe(batch, verdicts)
-        if self.drift:
-            self.drift.observe(verdicts)
+        self._process.observe(verdicts)
+        self._conditions.observe(batch, verdicts)
+        if self._drift:
+            self._drift.observe(verdicts)
 
     def review(self, now_s: float, seq: int, context: Context | None) -> None:
         """Raise and clear what depends on time passing."""
-        self.process.review(now_s)
-        if self.drift:
-            self.drift.review()
-        self.conditions.review(
-            now_s, seq, context, self._fps, self.drift.hint if self.drift else None
-        )
+        self._process.review(now_s)
+        if self._drift:
+            self._drift.review()
+        drift_hint = self._drift.hint if self._drift else None
+        self._conditions.review(now_s, seq, context, self._fps, drift_hint)
 
     def close(self) -> None:
-        self.process.review(float("inf"))
-        self.conditions.close()
-
-    def _clip(self, first_s: float, last_s: float) -> None:
-        self._clips.ask(first_s, last_s, self._fps)
+        self._process.review(float("inf"))
+        self._conditions.close()

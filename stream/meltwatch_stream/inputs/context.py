@@ -51,6 +51,10 @@ class ContextTrack:
         """Follow a job started or ended by hand, which says nothing about the other fields."""
         self.current = replace(self.current or Context(stale=True), job=job)
 
+    def end_job(self, t_us: int) -> None:
+        self.set_job(None)
+        self._job_changed(None, t_us)
+
     def join(self, t_us: Sequence[int]) -> list[Context | None]:
         """The context in force at each of these ascending times."""
         changes = self._waiting and self._waiting[0][0] <= t_us[-1]

@@ -1,9 +1,9 @@
 """Turning a batch of frames into a verdict for each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from itertools import count, repeat
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,13 @@ from meltwatch_models.frames import Floats, Frame
 from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_models.preparation import Preparation
-from meltwatch_stream.judging.counters import Counters
 from meltwatch_stream.judging.geometry import Geometry
 from meltwatch_stream.judging.laser_gate import LaserGate, Sight
 from meltwatch_stream.judging.picture import measure_levels
 from meltwatch_stream.judging.recipe import Recipe
-from meltwatch_stream.judging.verdicts import Verdicts, published
-from meltwatch_stream.messages import AlarmKind, Context, FrameMessage, Pool, Verdict
+from meltwatch_stream.judging.verdicts import TimedBatch, Verdicts, published
+from meltwatch_stream.messages import AlarmKind, FrameMessage, Pool, Verdict
 from meltwatch_stream.settings.schema import LaserSettings
-from meltwatch_stream.sources.source import Batch
 
 _WORTH_SHARING_BYTES = 4 * 2**20
 _PICTURE_FAULTS = {
@@ -35,21 +33,30 @@ _PICTURE_FAULTS = {
 }
 
 
+class Measures(NamedTuple):
+    """What can be told of a batch without a model."""
+
+    images: Floats
+    peaks: Floats
+    sights: list[Sight]
+    pools: Iterable[list[float] | None]
+
+
 class Judge:
     """Judges frames by one recipe. A change of recipe or model makes a new judge."""
 
     def __init__(
         self,
         recipe: Recipe,
+        number: int,
         laser: LaserSettings,
         run: str,
-        number: int,
-        counters: Counters,
+        lap: Callable[[str], None],
         worker: Executor,
     ) -> None:
-        self.recipe, self.number = recipe, number
+        self._recipe, self._number = recipe, number
         self.misfit: InputError | None = None
-        self._run, self._counters, self._worker = run, counters, worker
+        self._run, self._lap, self._worker = run, lap, worker
         self._gate = LaserGate(laser, recipe.model.info.peak_range[0] if recipe.model else None)
         self._seen: tuple[Frame, Capture | None] | None = None
         self._lit_peak: float | None = None
@@ -68,32 +75,29 @@ class Judge:
         if earlier._seen is not None:
             self._adapt(*earlier._seen)
 
-    def judge(
-        self,
-        batch: Batch,
-        capture: Capture | None,
-        first_seq: int,
-        at_s: Sequence[float],
-        contexts: Sequence[Context | None],
-    ) -> Verdicts:
-        self._adapt(batch.frames[0], capture)
-        model = None if self.misfit else self.recipe.model
+    def measure(self, taken: TimedBatch) -> Measures:
+        batch = taken.batch
+        self._adapt(batch.frames[0], taken.capture)
         images = self._prepare(self._preparation, batch.frames)
-        self._counters.lap("prepare")
+        self._lap("prepare")
         levels = measure_levels(images)
         full_scale = batch.full_scale or (255 if batch.frames[0].dtype == np.uint8 else None)
-        sights = self._gate.sights(levels, at_s, contexts, full_scale)
+        sights = self._gate.sights(levels, taken.at_s, taken.contexts, full_scale)
         lit = Sight.LIT in sights
         pools = self._geometry.measure(images, levels).tolist() if lit else repeat(None)
-        self._counters.lap("measure")
+        self._lap("measure")
+        return Measures(images, levels.peak, sights, pools)
 
+    def judge(self, taken: TimedBatch, measures: Measures) -> Verdicts:
+        batch, _, first_seq, at_s, contexts = taken
+        images, peaks, sights, pools = measures
+        model = None if self.misfit else self._recipe.model
         problem: tuple[AlarmKind, str] | None = None
         scores: Any = repeat(None)
         kinds: Any = repeat(None)
         novelties: Any = repeat(None)
         embedding = None
-        if model is not None and lit:
-            peaks = levels.peak
+        if model is not None and Sight.LIT in sights:
             if model.info.preparation is not self._preparation:
                 images = self._prepare(model.info.preparation, batch.frames)
                 peaks = images.max(axis=(1, 2))
@@ -102,11 +106,11 @@ class Judge:
             scores, kinds = published(outputs.score), model.likeliest_defects(outputs)
             novelties = novelties if outputs.novelty is None else published(outputs.novelty)
             embedding = outputs.embedding
-        self._counters.lap("infer")
+        self._lap("infer")
 
         messages = []
-        threshold, run, number, unit = self.recipe.threshold, self._run, self.number, self._unit
-        model_id = self.recipe.model.id if self.recipe.model else None
+        threshold, run, number, unit = self._recipe.threshold, self._run, self._number, self._unit
+        model_id = self._recipe.model.id if self._recipe.model else None
         verdict: Verdict
         for seq, t_us, sight, score, kind, novelty, shape, context, camera_id, camera_us in zip(
             count(first_seq), batch.t_us, sights, scores, kinds, novelties, pools, contexts,
@@ -169,8 +173,8 @@ class Judge:
         self._seen, self.misfit = (frame.copy(), capture), None
         # Geometry has a resolution of its own, so that a new model does not move the widths.
         self._preparation = Preparation.for_sizes([frame.shape])
-        self._geometry = Geometry(self._preparation, self.recipe.pool)
-        if (model := self.recipe.model) is not None:
+        self._geometry = Geometry(self._preparation, self._recipe.pool)
+        if (model := self._recipe.model) is not None:
             if model.info.preparation.model_dump() == self._preparation.model_dump():
                 self._preparation = model.info.preparation
             try:

@@ -16,8 +16,13 @@ class Recipe:
     pool: PoolSettings
     shadow: Model | None = None
     """Scored beside the model, without publishing."""
-    upcoming: Model | None = None
-    """Takes over when the open job ends."""
+    after_job: "Recipe | None" = None
+    """Takes over when the open job ends, with a model that was approved during it."""
+
+    @property
+    def models(self) -> tuple[Model | None, Model | None, Model | None]:
+        """The active, the upcoming and the shadow model."""
+        return self.model, self.after_job.model if self.after_job else None, self.shadow
 
     def describe(self) -> dict[str, object]:
         """All that bears on a verdict, for the record."""

@@ -1,12 +1,25 @@
-"""The one data object that the monitor's parts exchange."""
+"""The data objects that the steps of the monitor's loop exchange."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from meltwatch_models.frames import Floats
-from meltwatch_stream.messages import AlarmKind, FrameMessage
+from meltwatch_models.info import Capture
+from meltwatch_stream.messages import AlarmKind, Context, FrameMessage
+from meltwatch_stream.sources.source import Batch
+
+
+class TimedBatch(NamedTuple):
+    """A batch, with each frame's time on the process clock and the context in force then."""
+
+    batch: Batch
+    capture: Capture | None = None
+    first_seq: int = 0
+    at_s: Sequence[float] = ()
+    contexts: Sequence[Context | None] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,1 +1,1 @@
-"""The running monitor: its loop, assembly, status and requests."""
+"""The running monitor: its loop, recipe, status and requests."""

@@ -3,10 +3,23 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import NamedTuple
 
 from meltwatch_models.errors import MeltwatchError
+from meltwatch_stream.judging.recipe import Recipe
+from meltwatch_stream.messages import Alarm, Reply
 
 _WAIT_S = 30
+
+
+class LoopTarget(NamedTuple):
+    """The monitor, as requests see it."""
+
+    call: Callable[[Callable[[], object]], None]
+    switch: Callable[[Recipe], None]
+    acknowledge: Callable[[Alarm, str, int], None]
+    set_job: Callable[[str | None], None]
+    reply: Callable[[Reply], None]
 
 
 class LoopCalls:

@@ -53,7 +53,7 @@ class RecipeLoader:
             log.info("using model %s, the active one in %s", choice.model, folder.path)
         return name, choice
 
-    def rehearse(self, folder: DataFolder | None) -> Recipe:
+    def preview(self, folder: DataFolder | None) -> Recipe:
         """The recipe that a monitor would start with, leaving the folder as it is."""
         with tempfile.TemporaryDirectory() as scratch:
             folder = folder or DataFolder(scratch, create=True)
@@ -94,13 +94,13 @@ class RecipeLoader:
 
     def load(self, name: str, choice: Choice) -> Recipe:
         own = self._recipes[name]
-        model, shadow, upcoming = (
-            self._model(each) if each else None
-            for each in (choice.model, choice.shadow, choice.upcoming)
-        )
+        model = self._model(choice.model) if choice.model else None
+        shadow = self._model(choice.shadow) if choice.shadow else None
+        # The same step that the data folder takes when the job ends.
+        after_job = self.load(name, choice.with_model(choice.upcoming)) if choice.upcoming else None
         threshold = choice.threshold
         if threshold is None:
             threshold = model.info.threshold if model else 1.0
         camera = CameraSettings.model_validate(own.camera.model_dump() | {"region": choice.region})
         pool = own.pool.model_copy(update={"mm_per_px": choice.mm_per_px})
-        return Recipe(name, model, threshold, camera, pool, shadow, upcoming)
+        return Recipe(name, model, threshold, camera, pool, shadow, after_job)

@@ -1,105 +1,121 @@
 """The `status` message, each second and whenever the state changes."""
 
 import time
+from dataclasses import dataclass, field
 
 import msgspec
 
+from meltwatch_stream.alarms.book import AlarmBook
+from meltwatch_stream.alarms.detection import AlarmDetection
+from meltwatch_stream.alarms.outbox import Outbox
 from meltwatch_stream.clock import now_us
+from meltwatch_stream.inputs.context import ContextTrack
+from meltwatch_stream.inputs.inbox import Inbox
 from meltwatch_stream.messages import State, Status
-from meltwatch_stream.monitor.cell import Cell
+from meltwatch_stream.monitor.active_recipe import ActiveRecipe
+from meltwatch_stream.monitor.intake import Intake
+from meltwatch_stream.mqtt.link import Link
+from meltwatch_stream.outputs.counters import Counters
 from meltwatch_stream.outputs.metrics import Reading
+from meltwatch_stream.recording.recorder import Recorder
+from meltwatch_stream.store.writer import StoreWriter
 
 STATUS_S = 1.0
 _IDLE_AFTER_S = 1.0
 _STARTING_S = 5.0  # after this, a triggered camera that has sent nothing is merely idle
 
 
+@dataclass(eq=False, repr=False)
 class Reporter:
-    reading: Reading
+    _run: str
+    _intake: Intake
+    _context: ContextTrack
+    _active: ActiveRecipe
+    _counters: Counters
+    _alarms: AlarmDetection
+    _book: AlarmBook
+    _outbox: Outbox
+    _inbox: Inbox
+    _link: Link
+    _recorder: Recorder
+    _writer: StoreWriter
+    reading: Reading = field(init=False)
     """Replaced whole, so that other threads may read it."""
 
-    def __init__(self, cell: Cell) -> None:
-        self._cell = cell
+    def __post_init__(self) -> None:
         self._started_s = self._counted_s = time.monotonic()
         self._counted = 0, 0
         self._measured_fps = 0.0
         self._latency_ms: float | None = None
         self._last_fps: float | None = None
-        cell.detection.tune(cell.judge.recipe, self.fps)
         self.report()
 
     @property
     def fps(self) -> float | None:
         """How many frames are judged per second of the process, where that can be known."""
-        stated = self._cell.stated_fps
-        if self._cell.unpaced:
+        stated = self._intake.stated_fps
+        if self._intake.unpaced:
             return stated
         # The lower of the two asks fewer flags of an alarm, so it misses less.
         return min(filter(None, (stated, self._last_fps)), default=None)
 
     def review(self) -> None:
-        cell, now_s = self._cell, time.monotonic()
+        counters, now_s = self._counters, time.monotonic()
         if due := now_s - self._counted_s >= STATUS_S:
-            counters = cell.counters
             seen, judged = counters.seen - self._counted[0], counters.judged - self._counted[1]
             self._measured_fps = judged / (now_s - self._counted_s)
             self._last_fps = self._measured_fps or self._last_fps
             self._latency_ms = round(counters.worst_latency_s * 1000, 2) if judged else None
-            self._counted_s, self._counted, counters.worst_latency_s = (
-                now_s,
-                (counters.seen, counters.judged),
-                0,
-            )
-            cell.detection.conditions.observe_losses(seen, seen - judged)
+            self._counted_s, self._counted = now_s, (counters.seen, counters.judged)
+            counters.worst_latency_s = 0
+            self._alarms.observe_losses(seen, seen - judged)
         if due or self._headline() != self._reported:
             self.report()
 
     def report(self, offline: bool = False) -> None:
-        cell = self._cell
-        recipe, detection, recording = cell.judge.recipe, cell.detection, cell.recorder.report()
+        recipe, recording = self._active.recipe, self._recorder.report()
+        model, upcoming, shadow = (each.id if each else None for each in recipe.models)
         self._reported = self._headline()
         status = Status(
             t_us=now_us(),
             state="offline" if offline else self._state(),
-            run=cell.run,
-            faults=list(detection.conditions.faults.values()),
-            model=recipe.model.id if recipe.model else None,
-            upcoming_model=recipe.upcoming.id if recipe.upcoming else None,
-            shadow_model=recipe.shadow.id if recipe.shadow else None,
+            run=self._run,
+            faults=self._alarms.faults,
+            model=model,
+            upcoming_model=upcoming,
+            shadow_model=shadow,
             device=recipe.model.device if recipe.model else None,
             recipe=recipe.name,
             threshold=recipe.threshold if recipe.model else None,
-            settings=cell.judge.number,
-            context=cell.context.current,
+            settings=self._active.number,
+            context=self._context.current,
             fps=round(self._measured_fps, 1),
             latency_ms=self._latency_ms,
-            drift=detection.drift.ratio if detection.drift else None,
-            frames=cell.counters.counts(cell.link.unpublished),
-            alarms=detection.book.counts(len(cell.outbox)),
-            alarm_rule=detection.process.rule,
+            drift=self._alarms.drift,
+            frames=self._counters.counts(self._link.unpublished),
+            alarms=self._book.counts(len(self._outbox)),
+            alarm_rule=self._alarms.rule,
             recording=msgspec.structs.replace(
                 recording,
-                dropped=recording.dropped | {"events": cell.writer.dropped},
-                problem=cell.writer.problem or recording.problem,
+                dropped=recording.dropped | {"events": self._writer.dropped},
+                problem=self._writer.problem or recording.problem,
             ),
-            rejected=dict(cell.inbox.rejected),
+            rejected=dict(self._inbox.rejected),
         )
-        stages = {name: histogram.copy() for name, histogram in cell.counters.stages.items()}
-        self.reading = Reading(
-            status, time.monotonic(), cell.link.up, dict(detection.book.raised), stages
-        )
-        if offline or cell.link.answers:
-            cell.link.send("status", msgspec.json.encode(status), retain=True)
+        stages = {name: histogram.copy() for name, histogram in self._counters.stages.items()}
+        raised = dict(self._book.raised)
+        self.reading = Reading(status, time.monotonic(), self._link.up, raised, stages)
+        if offline or self._link.answers:
+            self._link.send("status", msgspec.json.encode(status), retain=True)
 
     def _headline(self) -> tuple[object, ...]:
-        link = self._cell.link
-        return self._state(), self._cell.judge.number, link.answers and link.connections, link.up
+        link = self._link
+        return self._state(), self._active.number, link.answers and link.connections, link.up
 
     def _state(self) -> State:
-        cell, conditions = self._cell, self._cell.detection.conditions
-        if conditions.faults:
+        if self._alarms.faults:
             return "fault"
-        if cell.clock.now_s() - conditions.lit_s < max(_IDLE_AFTER_S, 2.5 / (self.fps or 10)):
+        if self._intake.now_s() - self._alarms.lit_s < max(_IDLE_AFTER_S, 2.5 / (self.fps or 10)):
             return "monitoring"
-        starting = not cell.counters.seen and time.monotonic() - self._started_s < _STARTING_S
+        starting = not self._counters.seen and time.monotonic() - self._started_s < _STARTING_S
         return "starting" if starting else "idle"

@@ -20,8 +20,8 @@ from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.judging.counters import BUCKETS_S, Histogram
 from meltwatch_stream.messages import AlarmKind, State, Status
+from meltwatch_stream.outputs.counters import BUCKETS_S, Histogram
 from meltwatch_stream.ports import listen
 from meltwatch_stream.settings.schema import MetricsSettings
 

@@ -8,10 +8,8 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 from meltwatch_models.errors import MeltwatchError
-from meltwatch_models.frames import Frame
-from meltwatch_stream.judging.recipe import Recipe
-from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import Recording
+from meltwatch_stream.outputs.output import Output, Results
 from meltwatch_stream.recording.choosing import Chooser
 from meltwatch_stream.recording.clips import Clips
 from meltwatch_stream.recording.pixel_queue import QUEUE_BYTES, PixelQueue
@@ -34,7 +32,7 @@ _WAIT_S = 20
 log = logging.getLogger("meltwatch")
 
 
-class Recorder:
+class Recorder(Output):
     """What it cannot keep up with is dropped and counted; a live source never waits for it."""
 
     def __init__(
@@ -49,27 +47,27 @@ class Recorder:
         self._verdicts = VerdictLog(folder, run)
         self._pixels = PixelQueue(folder, int(settings.quota_gb * 1e9), self._dropped)
         self._chooser, self._shadow = Chooser(settings), Shadow()
-        self.clips = Clips(settings, self._window)
+        self._clips = Clips(settings, self._window)
+        self.ask_for_clip = self._clips.ask
         self._previewed_s = 0.0
         self._problem: str | None = None
         self._turn, self._closing = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="meltwatch-record", daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
-    def offer(
-        self, frames: Sequence[Frame], judged: Verdicts, payloads: Sequence[bytes], recipe: Recipe
-    ) -> None:
+    def send(self, results: Results) -> None:
+        frames, verdicts, payloads, recipe = results
         owned = [frame.copy() for frame in frames] if self._borrowed else frames
-        batch = self._window.add(judged, recipe, owned)
+        batch = self._window.add(verdicts, recipe, owned)
         if self._accepted - self._verdicts.written > MAX_UNWRITTEN:
             self._refused += len(payloads)
         else:
             self._accepted += len(payloads)
             self._offered.append((batch, payloads))
 
-    @property
     def is_behind(self) -> bool:
-        """Whether a source that can wait should, so that nothing asked for is dropped."""
         if self._problem or self._pixels.problem:
             return False
         if self._settings.mode == "all":
@@ -156,5 +154,5 @@ class Recorder:
                 range(len(batch.verdicts.messages)) if self._settings.mode == "all" else ()
             ):
                 self._pixels.add(batch, index, "all")
-        for batch, index in self.clips.cut(batches):
+        for batch, index in self._clips.cut(batches):
             self._pixels.add(batch, index, "clip")

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from meltwatch_models.frames import list_images, read_image
 from meltwatch_models.model import Model
 from meltwatch_stream.camera.settings import CameraSettings
-from meltwatch_stream.judging.counters import Counters
 from meltwatch_stream.judging.judge import Judge
 from meltwatch_stream.judging.recipe import Recipe
+from meltwatch_stream.judging.verdicts import TimedBatch
 from meltwatch_stream.messages import Context
 from meltwatch_stream.settings.schema import LaserSettings, PoolSettings
 from meltwatch_stream.simulator import SimSettings, SimulatedCell
@@ -27,13 +27,14 @@ def judged(frames, model=None, context=None, fps=200, batch=64, **pool):
     """Each frame's message, and the last batch's problem."""
     threshold = model.info.threshold if model else 1
     recipe = Recipe("default", model, threshold, CameraSettings(), PoolSettings(**pool))
-    judge, messages = Judge(recipe, LaserSettings(), "run", 0, Counters(), WORKER), []
+    judge, messages = Judge(recipe, 0, LaserSettings(), "run", lambda stage: None, WORKER), []
     for start in range(0, len(frames), batch):
         part = list(frames[start : start + batch])
         seqs = range(start, start + len(part))
-        verdicts = judge.judge(
+        taken = TimedBatch(
             Batch(part, seqs), None, start, [seq / fps for seq in seqs], [context] * len(part)
         )
+        verdicts = judge.judge(taken, judge.measure(taken))
         messages += verdicts.messages
     return messages, verdicts.problem
 

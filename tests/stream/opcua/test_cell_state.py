@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from meltwatch_stream.judging.counters import Counters
 from meltwatch_stream.messages import (
     Alarm,
     AlarmCounts,
@@ -18,6 +17,7 @@ from meltwatch_stream.messages import (
 )
 from meltwatch_stream.opcua.cell_state import FRESH_S, SILENT_S, CellState
 from meltwatch_stream.opcua.variables import CELL, INPUTS, LOSS_CAUSES, OUTPUTS, STATES, VERDICTS
+from meltwatch_stream.outputs.counters import Counters
 
 HOLD_S = 0.25
 ALARM = Alarm(

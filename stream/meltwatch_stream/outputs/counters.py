@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import get_args
 
-from meltwatch_stream.messages import LOSS_CAUSES, FrameCounts, FrameMessage, Verdict
+from meltwatch_stream.messages import LOSS_CAUSES, FrameCounts, Verdict
+from meltwatch_stream.outputs.output import Output, Results
 
 STAGES = ("wait", "prepare", "measure", "infer", "publish", "total")
 BUCKETS_S = (
@@ -30,7 +31,7 @@ class Histogram:
         return Histogram(self.counts.copy(), self.sum_s)
 
 
-class Counters:
+class Counters(Output):
     """Every frame of a batch is given the batch's time in a stage, and its oldest frame's wait."""
 
     def __init__(self) -> None:
@@ -41,6 +42,10 @@ class Counters:
         self.worst_latency_s = 0.0
         self._frames = self._oldest_us = 0
         self._lap_s = 0.0
+
+    @property
+    def scored(self) -> int:
+        return self.verdicts["ok"] + self.verdicts["defect"]
 
     def begin(self, lost: Mapping[str, int], t_us: Sequence[int]) -> int:
         """Count a batch's losses, start its clock and return its first `seq`."""
@@ -57,9 +62,9 @@ class Counters:
         self.stages[stage].add(now_s - self._lap_s, self._frames)
         self._lap_s = now_s
 
-    def end(self, messages: Sequence[FrameMessage]) -> None:
+    def send(self, results: Results) -> None:
         self.lap("publish")
-        latency_s = self._age_s()
+        latency_s, messages = self._age_s(), results.verdicts.messages
         self.stages["total"].add(latency_s, self._frames)
         self.worst_latency_s = max(self.worst_latency_s, latency_s)
         self.seen += len(messages)
