@@ -125,8 +125,8 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
         run, intake, context, active, counters, detection, book, outbox, inbox, link, recorder,
         writer,
     )  # fmt: skip
-    metrics_url = stack.enter_context(serve_metrics(settings.metrics, settings.cell, reporter))
+    metrics = serve_metrics(settings.metrics, settings.cell, lambda: reporter.reading)
     return Monitor(
         intake, active, outputs, detection, outbox, link, requests, calls, counters, reporter,
-        run, str(address), metrics_url,
+        run, str(address), stack.enter_context(metrics),
     )  # fmt: skip

@@ -31,27 +31,13 @@ class AlarmDetection:
         self._process = ProcessAlarms(settings.alarms, book, clip)
         self._conditions = Conditions(settings, book, clip, now_s)
         self.observe_losses = self._conditions.observe_losses
+        self.faults, self.lit_s = self._conditions.faults, self._conditions.lit_s
+        self.rule: AlarmRule | None = None
+        self.drift: float | None = None
         self._drift: Drift | None = None
         self._window_s, self._worker = settings.alarms.drift_window_s, worker
         self._recipe: Recipe | None = None
         self._fps: float | None = None
-
-    @property
-    def faults(self) -> list[str]:
-        return list(self._conditions.faults.values())
-
-    @property
-    def lit_s(self) -> float:
-        """When a frame was last not idle."""
-        return self._conditions.lit_s
-
-    @property
-    def rule(self) -> AlarmRule | None:
-        return self._process.rule
-
-    @property
-    def drift(self) -> float | None:
-        return self._drift.ratio if self._drift else None
 
     def tune(self, recipe: Recipe, fps: float | None) -> None:
         """Follow the recipe, and the rate at which frames are judged."""
@@ -65,11 +51,13 @@ class AlarmDetection:
             self._drift = Drift(model.info.drift, self._window_s, self._worker) if model else None
         self._recipe, self._fps = recipe, fps
         self._process.tune(recipe, fps)
+        self.rule = self._process.rule
 
     def observe(self, batch: Batch, verdicts: Verdicts, recipe: Recipe) -> None:
         self.tune(recipe, self._fps)
         self._process.observe(verdicts)
         self._conditions.observe(batch, verdicts)
+        self.lit_s = self._conditions.lit_s
         if self._drift:
             self._drift.observe(verdicts)
 
@@ -78,8 +66,8 @@ class AlarmDetection:
         self._process.review(now_s)
         if self._drift:
             self._drift.review()
-        drift_hint = self._drift.hint if self._drift else None
-        self._conditions.review(now_s, seq, context, self._fps, drift_hint)
+        self.drift, hint = (self._drift.ratio, self._drift.hint) if self._drift else (None, None)
+        self._conditions.review(now_s, seq, context, self._fps, hint)
 
     def close(self) -> None:
         self._process.review(float("inf"))

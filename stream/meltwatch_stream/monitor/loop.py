@@ -84,7 +84,8 @@ class Monitor:
             self._loop()
         if self._intake.is_replay and not self._stopping:
             self._intake.check_all_read()
-            if self._misfit and not self._counters.scored:
+            verdicts = self._counters.verdicts
+            if self._misfit and not (verdicts["ok"] or verdicts["defect"]):
                 raise InputError(self._misfit)
             if not self._delivered() or (self._intake.unpaced and link.unpublished):
                 raise self._undelivered()

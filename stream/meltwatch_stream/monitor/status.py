@@ -80,7 +80,7 @@ class Reporter:
             t_us=now_us(),
             state="offline" if offline else self._state(),
             run=self._run,
-            faults=self._alarms.faults,
+            faults=list(self._alarms.faults.values()),
             model=model,
             upcoming_model=upcoming,
             shadow_model=shadow,

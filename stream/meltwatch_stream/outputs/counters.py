@@ -43,10 +43,6 @@ class Counters(Output):
         self._frames = self._oldest_us = 0
         self._lap_s = 0.0
 
-    @property
-    def scored(self) -> int:
-        return self.verdicts["ok"] + self.verdicts["defect"]
-
     def begin(self, lost: Mapping[str, int], t_us: Sequence[int]) -> int:
         """Count a batch's losses, start its clock and return its first `seq`."""
         if lost:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import accumulate
-from typing import Any, Protocol, get_args
+from typing import Any, get_args
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 import msgspec
@@ -50,17 +50,12 @@ class Reading(msgspec.Struct, frozen=True):
         return problems
 
 
-class _Readable(Protocol):
-    @property
-    def reading(self) -> Reading: ...
-
-
 class _Collector(Collector):
-    def __init__(self, cell: str, monitor: _Readable) -> None:
-        self._cell, self._monitor = cell, monitor
+    def __init__(self, cell: str, read: Callable[[], Reading]) -> None:
+        self._cell, self._read = cell, read
 
     def collect(self) -> Iterator[Metric]:
-        reading = self._monitor.reading
+        reading = self._read()
         status, frames, alarms = reading.status, reading.status.frames, reading.status.alarms
         recording = status.recording
         assert frames and alarms and recording  # noqa: PT018
@@ -117,10 +112,12 @@ class _Handler(WSGIRequestHandler):
 
 
 @contextmanager
-def serve_metrics(settings: MetricsSettings, cell: str, monitor: _Readable) -> Iterator[str]:
+def serve_metrics(
+    settings: MetricsSettings, cell: str, read: Callable[[], Reading]
+) -> Iterator[str]:
     """Serve until the block ends, and yield the server's URL."""
     registry = CollectorRegistry()
-    registry.register(_Collector(cell, monitor))
+    registry.register(_Collector(cell, read))
     ProcessCollector(registry=registry)
     metrics = make_wsgi_app(registry)
 
@@ -130,7 +127,7 @@ def serve_metrics(settings: MetricsSettings, cell: str, monitor: _Readable) -> I
         if environ["PATH_INFO"] != "/health":
             respond("404 Not Found", [("Content-Type", "text/plain")])
             return [b"try /metrics or /health\n"]
-        reading = monitor.reading
+        reading = read()
         problems = reading.problems()
         code = "503 Service Unavailable" if problems else "200 OK"
         respond(code, [("Content-Type", "application/json")])

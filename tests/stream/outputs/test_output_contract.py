@@ -69,7 +69,7 @@ def results_of(monitor, seqs):
 
 def logged(tmp_path, run):
     with DataFolder(tmp_path / "data").reading() as db:
-        return [message.seq for message in verdicts.read(db, run)]
+        return [message.seq for message in verdicts.read(db, run, 0, 100)]
 
 
 @every_output
