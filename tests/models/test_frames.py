@@ -120,6 +120,20 @@ def test_a_bad_cell_in_a_matrix_is_named_by_its_line(line):
         parse_matrix("\n".join(map(",".join, rows)))
 
 
+@pytest.mark.parametrize(
+    ("row", "values"),
+    [
+        ("1.475,5;998,25;1.510,0;-3,5", [1475.5, 998.25, 1510, -3.5]),
+        ("1,475.5\t998.25\t1,510.0\t-3.5", [1475.5, 998.25, 1510, -3.5]),
+        ('"1475,5","998,25","1510,0","-3,5"', [1475.5, 998.25, 1510, -3.5]),
+        ("1,475;9,980;1,510;3,500", [1.475, 9.98, 1.51, 3.5]),
+        ("1.475\t9.980\t1.510\t3.500", [1.475, 9.98, 1.51, 3.5]),
+    ],
+)
+def test_a_matrix_spells_its_numbers_as_any_other_table(row, values):
+    np.testing.assert_array_equal(parse_matrix(f"{row}\n" * 4), [values] * 4)
+
+
 def test_thousands_points_are_not_taken_for_decimals():
     with pytest.raises(ValueError, match="thousands"):
         parse_matrix("1.475;1.493;998;1.510;1.475\n" * 5)

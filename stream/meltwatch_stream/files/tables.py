@@ -3,12 +3,13 @@
 import csv
 import io
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
+from meltwatch_models.csv_text import find_separator, split
 from meltwatch_models.errors import InputError
 
 MAX_TABLE_BYTES = 100_000_000
-_SEPARATORS = ",;\t|"
 _HEADER_LINES = 30
 
 
@@ -24,22 +25,28 @@ def read_rows(
     The header is the first line whose columns satisfy `is_header`. `wanted` and `example` tell
     the user what it should be, if there is none.
     """
+
+    def named(cells: list[str]) -> list[str]:
+        return [column(cell.strip().casefold()) for cell in cells]
+
     try:
         if table.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(
                 f"{table} is over the limit of {MAX_TABLE_BYTES // 10**6} MB; split it"
             )
         text = io.StringIO(table.read_text(encoding="utf-8-sig"))
-        header = _find_header(text, is_header, column)
-        if header is None:
+        for above, line in enumerate(islice(text, _HEADER_LINES), 1):  # noqa: B007
+            if separator := find_separator(line, lambda cells: is_header(set(named(cells)))):
+                break
+        else:
             raise InputError(
                 f"{table} has no header with {wanted} in its first {_HEADER_LINES} lines; "
                 f"add one, such as: {example}"
             )
-        above, separator, columns = header
+        columns = named(next(split([line], separator)))
         if twice := [name for name in columns if name and columns.count(name) > 1]:
             raise InputError(f"{table}, line {above}: two columns are '{twice[0]}'; rename one")
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        reader = split(text, separator)
         for cells in reader:
             cells = [cell.strip() for cell in cells] + [""] * (len(columns) - len(cells))
             if any(cells[len(columns) :]):
@@ -55,16 +62,3 @@ def read_rows(
         raise InputError(f"{table} is not UTF-8 text; save it as 'CSV UTF-8'") from error
     except csv.Error as error:
         raise InputError(f"{table} is not valid CSV ({error}); check its quotes") from error
-
-
-def _find_header(
-    text: io.StringIO, is_header: Callable[[set[str]], bool], column: Callable[[str], str]
-) -> tuple[int, str, list[str]] | None:
-    """Read past the header: its line number, its separator and its column names."""
-    for number, line in zip(range(1, _HEADER_LINES + 1), text, strict=False):
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            columns = [column(cell.strip().casefold()) for cell in cells]
-            if is_header(set(columns)):
-                return number, separator, columns
-    return None

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from meltwatch_models.csv_text import decimal_mark, number
 from meltwatch_models.errors import InputError
 from meltwatch_stream.files.tables import read_rows
-from meltwatch_stream.review import spellings
+from meltwatch_stream.review.times import moment_us
 from meltwatch_stream.store.labelling.labels import GOOD, class_name
 
 MAX_ROWS = 100_000
@@ -86,7 +87,7 @@ def read_regions(
                 f"{table}: column '{name}' may give the {axis}; name it '{axis}', '{axis} from' "
                 f"or '{axis} to' if it does, and else remove it"
             )
-    mark = spellings.decimal_mark(
+    mark = decimal_mark(
         cell for _, row in rows for name, cell in row.items() if _axis(name) not in (None, "time")
     )
     regions, zone = [], placement.zone
@@ -157,8 +158,8 @@ def _value(
 ) -> float:
     try:
         if axis == "time":
-            return spellings.moment_us(cell, zone, span_us)
-        value = spellings.number(cell.removesuffix("mm") if axis in POSITIONS else cell, mark)
+            return moment_us(cell, zone, span_us)
+        value = number(cell.removesuffix("mm") if axis in POSITIONS else cell, mark)
         if axis in _NUMBERED and not value.is_integer():
             raise ValueError("give a whole number")
     except ValueError as error:

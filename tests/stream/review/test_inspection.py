@@ -2,10 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from meltwatch_models.csv_text import decimal_mark, number
 from meltwatch_models.errors import InputError
-from meltwatch_stream.review import spellings
 from meltwatch_stream.review.inspection import import_inspection, preview_inspection
 from meltwatch_stream.review.inspection_file import Placement, read_regions
+from meltwatch_stream.review.times import moment_us
 from meltwatch_stream.review.waypoints import Waypoints
 from meltwatch_stream.store.labelling import label_history
 from tests.rig.recorded import ZERO_US, record
@@ -155,9 +156,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(table, text, message):
 
 def test_a_date_that_fits_the_job_both_ways_is_refused():
     with pytest.raises(ValueError, match="two ways"):
-        spellings.moment_us(
-            "02/03/2027 10:00:00", UTC.zone, (ZERO_US, ZERO_US + 40 * 86_400 * 10**6)
-        )
+        moment_us("02/03/2027 10:00:00", UTC.zone, (ZERO_US, ZERO_US + 40 * 86_400 * 10**6))
 
 
 @given(st.lists(st.integers(-(10**7), 10**7), max_size=4), st.sampled_from(".,"), st.booleans())
@@ -165,4 +164,4 @@ def test_numbers_keep_their_value_in_either_convention(thousandths, mark, groupe
     values = [0.5, *(each / 1000 for each in thousandths)]
     swap = str.maketrans(".,", mark + ",."[mark == ","])
     cells = [f"{value:{',' if grouped else ''}.3f}".translate(swap) for value in values]
-    assert [spellings.number(cell, spellings.decimal_mark(cells)) for cell in cells] == values
+    assert [number(cell, decimal_mark(cells)) for cell in cells] == values

@@ -1,43 +1,10 @@
-"""Numbers and times as people and spreadsheets spell them. A doubtful one is refused."""
+"""Times as people and spreadsheets spell them. A doubtful one is refused."""
 
-import math
 import re
 import warnings
-from collections.abc import Iterable
 from datetime import datetime, tzinfo
 
 from dateutil import parser
-
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-
-
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that a file's numbers show it to use. 1,234 and 1.234 show nothing."""
-    marks = {
-        found[1]
-        for cell in cells
-        if (found := re.search(r"([.,])\d+(?:[eE][+-]?\d+)?$", cell))
-        and not _GROUPED.fullmatch(cell)
-        and cell.count(found[1]) == 1
-    }
-    return marks.pop() if len(marks) == 1 else None
-
-
-def number(cell: str, mark: str | None) -> float:
-    """`mark` is the file's decimal mark. Where that is unknown, a point is taken for one."""
-    text = re.sub(r"[\s'’]", "", cell).replace("−", "-")  # noqa: RUF001
-    if mark is None and _GROUPED.fullmatch(text) and "," in text:
-        raise ValueError("its comma may mark decimals or thousands; write it with a decimal point")
-    other = {".": ",", ",": "."}.get(mark or "")
-    if other and re.fullmatch(rf"[+-]?\d{{1,3}}(\{other}\d{{3}})+(\{mark}\d*)?", text):
-        text = text.replace(other, "")
-    try:
-        value = float(text.replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError("give a plain number, such as 12.5")
-    return value
 
 
 def moment_us(cell: str, zone: tzinfo | None, during: tuple[int, int]) -> int:
