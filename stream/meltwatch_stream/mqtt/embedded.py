@@ -57,7 +57,9 @@ async def _serve(preferred_port: int) -> None:
         return
     print(port, flush=True)
     await asyncio.to_thread(sys.stdin.read)  # returns when the parent closes it, or dies
-    for _ in range(500):  # amqtt acknowledges a message before it passes it on
+    # amqtt acknowledges a message before it passes it on, and its `shutdown` drops what waits.
+    # Only this private queue shows what does, so amqtt's minor version is pinned.
+    for _ in range(500):
         await asyncio.sleep(0.02)
         if broker._broadcast_queue.empty():
             break

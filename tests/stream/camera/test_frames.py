@@ -141,12 +141,11 @@ def test_a_camera_without_a_free_buffer_is_not_silent(replay, watch, patient):
 
 
 def test_the_buffer_budget_holds(replay, watch, patient):
-    camera = replay(np.zeros((1, 500, 200), np.uint16), fps=1000, stop_after=1)
-    run = watch(camera.cti, buffer_mb=2, silence_timeout_s=60).more_frames(1)
-    run.take()
-    camera.stop_after(31)
-    time.sleep(0.05)
-    run.take()
+    camera = replay(np.zeros((1, 500, 200), np.uint16))
+    run = watch(camera.cti, buffer_mb=2, trigger="Line1")
+    run.until(lambda: camera["acquiring"])
+    camera.trigger(30)  # all are exposed before any buffer comes back
+    run.until(lambda: camera.sent == 30)
     assert camera["starved"] == 30 - 2_000_000 // (500 * 200 * 2)
 
 
