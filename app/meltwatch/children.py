@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -21,7 +20,7 @@ def child_command(
     Its standard output goes to `result` instead, if that is given.
     When the block ends, or this process dies, the child is interrupted as if by Ctrl-C.
     """
-    command = [sys.executable, "-P", "-m", __name__, *map(str, arguments)]
+    command = [sys.executable, "-P", "-m", "meltwatch.child", *map(str, arguments)]
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith("MELTWATCH_")
     }
@@ -49,16 +48,3 @@ def until_interrupted() -> Iterator[None]:
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
-
-
-def _interrupt_when_orphaned() -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns when the parent closes the pipe, or dies
-    signal.raise_signal(signal.SIGINT)
-
-
-if __name__ == "__main__":
-    from meltwatch.cli import main
-
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=_interrupt_when_orphaned, daemon=True).start()
-    main()
