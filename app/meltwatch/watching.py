@@ -14,13 +14,16 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from meltwatch_stream.clock import now_us
+from meltwatch_stream.health import CellHealth
 from meltwatch_stream.messages import DECODERS, SILENT_S, Alarm, FrameMessage, Status
 from meltwatch_stream.mqtt.subscription import Heard, Subscription
 
 MAX_CELLS = 100
 _TRACE = 60
 _BARS = "▁▂▃▄▅▆▇█"
-_STYLES = {"ok": "bold white on green", "defect": "bold white on red", "idle": "bold white on blue"}
+_DEFECT = "bold white on red"
+_STYLES = {"ok": "bold white on green", "idle": "bold white on blue"}
 _WARNING = "bold black on yellow"
 
 
@@ -32,9 +35,8 @@ class CellView:
     missed: int = 0
     """Frames that `seq` shows to be missing: lost at the source, or on their way here."""
     frame: FrameMessage | None = None
-    status: Status | None = None
+    health: CellHealth = field(default_factory=CellHealth)
     frame_s: float = 0.0
-    status_s: float = 0.0
     _peak: FrameMessage | None = None
     _trace: deque[FrameMessage | None] = field(default_factory=lambda: deque(maxlen=_TRACE))
     _untold_gap: tuple[int, int] | None = None
@@ -44,12 +46,15 @@ class CellView:
         if isinstance(message, FrameMessage):
             self._hear_frame(message)
         elif isinstance(message, Alarm):
+            self.health.hear_alarm(message, time.monotonic())
             frames = f"frames {message.first_seq} to {message.last_seq}"
             yield f"alarm {message.state}: {message.kind}, {frames}: {message.hint}"
         else:
-            if self.status is None or self._told_down or _news(message) != _news(self.status):
+            before = self.health.status
+            if before is None or self._told_down or _news(message) != _news(before):
                 yield ": ".join([f"monitor {message.state}", *message.faults])
-            self.status, self.status_s, self._told_down = message, time.monotonic(), False
+            self.health.hear_status(message, (now_us() - message.t_us) / 1e6, time.monotonic())
+            self._told_down = False
 
     def tick(self) -> Iterator[str]:
         self._trace.append(self._peak)
@@ -57,18 +62,9 @@ class CellView:
         if self._untold_gap:
             yield f"seq gap: {self._untold_gap[1]} frames missing from {self._untold_gap[0]} on"
             self._untold_gap = None
-        if (
-            self.is_silent
-            and not self._told_down
-            and self.status
-            and self.status.state != "offline"
-        ):
+        if self.health.outage(time.monotonic()) == "silent" and not self._told_down:
             self._told_down = True
             yield f"no status for {SILENT_S:.0f} s: the cell is not being monitored"
-
-    @property
-    def is_silent(self) -> bool:
-        return time.monotonic() - self.status_s > SILENT_S
 
     def summary(self) -> str:
         counts = ", ".join(f"{count} {name}" for name, count in sorted(self.verdicts.items()))
@@ -86,9 +82,10 @@ class CellView:
         if self._peak is None or (frame.score or -1) > (self._peak.score or -1):
             self._peak = frame
 
-    def panel(self, name: str) -> Panel:
-        rows = Table.grid(padding=(0, 2))
-        rows.add_row("Verdict", self._headline())
+    def panel(self, name: str, broker_problem: str | None) -> Panel:
+        rows, status = Table.grid(padding=(0, 2)), self.health.status
+        down = self.health.outage(time.monotonic(), broker_problem)
+        rows.add_row("Verdict", Text(" NOT MONITORED ", _WARNING) if down else self._headline())
         trace = Text()
         for frame in self._trace:
             if frame is None or frame.score is None:
@@ -101,9 +98,9 @@ class CellView:
         if (frame := self.frame) and (context := frame.context):
             where = f"{context.job or 'no job'}, layer {context.layer}, track {context.track}"
             rows.add_row("Job", Text(where + (" (stale)" if context.stale else "")))
-        if (status := self.status) and status.alarms and not self.is_silent:
+        if status and status.alarms and not down:
             rows.add_row(
-                "Monitor", Text(f"{status.fps:g} frames/s, model {status.model or 'none'}")
+                "Monitor", Text(f"{status.fps or 0:g} frames/s, model {status.model or 'none'}")
             )
             alarms = status.alarms
             rows.add_row(
@@ -113,15 +110,21 @@ class CellView:
         return Panel(rows, title=Text(name), title_align="left", expand=False)
 
     def _headline(self) -> Text:
-        if self.status is None or self.is_silent or self.status.state == "offline":
-            return Text(" NOT MONITORED ", _WARNING)
-        if self.status.faults:
-            return Text.assemble((" FAULT ", _WARNING), " ", self.status.faults[0])
-        if self.frame is None or time.monotonic() - self.frame_s > SILENT_S:
-            return Text(" NO FRAMES ", _WARNING)
+        now_s, status = time.monotonic(), self.health.status
         frame = (self._trace and self._trace[-1]) or self.frame
-        style = _STYLES.get(frame.verdict, _WARNING)
-        return Text.assemble((f" {frame.verdict.upper()} ", style), " ", frame.kind or "")
+        frame = frame if now_s - self.frame_s <= SILENT_S else None
+        condition = self.health.condition(now_s, None, frame.verdict if frame else "unknown")
+        word, style, detail = condition.upper(), _STYLES.get(condition, _WARNING), ""
+        if condition in ("defect", "alarm"):
+            word, style = "ALARM", _DEFECT if condition == "defect" else _WARNING
+            detail = ", ".join(each.kind for each in self.health.alarms(now_s).values() if each)
+        elif condition == "fault" and status:
+            detail = "".join(status.faults[:1])
+        elif frame is None:
+            word, style = "NO FRAMES", _WARNING
+        elif condition == "flagged":
+            word, style, detail = "DEFECT", _DEFECT, frame.kind or ""
+        return Text.assemble((f" {word} ", style), " ", detail)
 
 
 def _news(status: Status) -> object:
@@ -170,7 +173,7 @@ def show(
                     tell(name, line)
             if screen is not None:
                 panels: list[RenderableType] = [
-                    view.panel(name) for name, view in sorted(cells.items())
+                    view.panel(name, subscription.problem) for name, view in sorted(cells.items())
                 ]
                 screen.update(Group(*panels or ["Waiting for a cell to publish"]), refresh=True)
             elif time.monotonic() - summarised_s > 1:

@@ -1,10 +1,12 @@
 """The one word that an operator reads from across the room. Only proof of life earns green."""
 
+import time
 from typing import Literal, NamedTuple
 
 from meltwatch.console.cells import RECENT_S, ConsoleCell
 from meltwatch.report.wording import clock, counted, sentence
-from meltwatch_stream.messages import Alarm, FrameMessage, Status
+from meltwatch_stream.health import Condition
+from meltwatch_stream.messages import FrameMessage
 
 
 class Headline(NamedTuple):
@@ -13,53 +15,49 @@ class Headline(NamedTuple):
     detail: str
 
 
+_PLAIN: dict[Condition, Headline] = {
+    "unheard": Headline(
+        "dead", "Not monitored", "This cell has not reported. Start it with: meltwatch run"
+    ),
+    "stopped": Headline("dead", "Not monitored", "The monitor has stopped, or lost the broker."),
+    "starting": Headline("idle", "Starting", "The monitor is waiting for its first frame."),
+    "idle": Headline("idle", "Laser off", "There is no pool to judge."),
+    "no model": Headline("idle", "No model", "The pool is measured and recorded, but not judged."),
+    "unknown": Headline("warning", "No verdict", "This frame could not be judged."),
+}
+
+
 def headline(
     cell: ConsoleCell, broker_problem: str | None, frame: FrameMessage | None = None
 ) -> Headline:
     """How a cell is doing; `frame` is the one on show, if that is fresh."""
-    status = cell.status
-    if broker_problem:
+    now_s = time.monotonic()
+    condition = cell.health.condition(now_s, broker_problem, frame.verdict if frame else None)
+    status, alarms = cell.status, cell.health.alarms(now_s)
+    if condition == "no broker":
         return Headline("dead", "No broker", f"{broker_problem}. No flag or alarm is arriving.")
-    if status is None:
-        detail = "This cell has not reported. Start it with: meltwatch run"
-        return Headline("dead", "Not monitored", detail)
-    if status.state == "offline":
-        return Headline("dead", "Not monitored", "The monitor has stopped, or lost the broker.")
-    if not cell.is_alive:
-        detail = f"No status since {clock(status.t_us)}: the monitor or the broker is stuck."
-        return Headline("dead", "Not monitored", detail)
-    return _trouble(status, cell.alarms) or _verdict(status, frame, cell.recent_flags)
-
-
-def _trouble(status: Status, alarms: list[Alarm]) -> Headline | None:
-    for alarm in alarms:
-        if alarm.kind == "defect":
-            return Headline("defect", "Defect", sentence(alarm.hint))
-    if status.faults or status.state == "fault":
-        return Headline("warning", "Fault", " ".join(map(sentence, status.faults)))
-    if alarms:
-        return Headline("warning", f"{alarms[0].kind.title()} alarm", sentence(alarms[0].hint))
-    if status.alarms and status.alarms.active:
-        return Headline(
-            "warning", "Alarm", f"{counted(len(status.alarms.active), 'alarm')} active."
-        )
-    return None
-
-
-def _verdict(status: Status, frame: FrameMessage | None, recent_flags: int) -> Headline:
-    if status.state == "starting":
-        return Headline("idle", "Starting", "The monitor is waiting for its first frame.")
-    if status.state == "idle" or (frame and frame.verdict == "idle"):
-        return Headline("idle", "Laser off", "There is no pool to judge.")
-    if status.model is None:
-        return Headline("idle", "No model", "The pool is measured and recorded, but not judged.")
-    if frame and frame.verdict == "unknown":
-        return Headline("warning", "No verdict", "This frame could not be judged.")
-    if frame and frame.defect:
-        return Headline("warning", "Flagged", f"This frame looks like {frame.kind}; no alarm yet.")
-    details = ["No active alarm"]
-    if waiting := status.alarms and status.alarms.unacknowledged_count:
-        details.append(f"{waiting:,} not acknowledged")
-    if recent_flags:
-        details.append(f"{counted(recent_flags, 'frame')} flagged in the last {RECENT_S} s")
-    return Headline("ok", "OK", "; ".join(details) + ".")
+    if condition in _PLAIN or status is None:
+        return _PLAIN[condition]
+    heard = [alarm for alarm in alarms.values() if alarm]
+    match condition:
+        case "silent":
+            detail = f"No status since {clock(status.t_us)}: the monitor or the broker is stuck."
+            return Headline("dead", "Not monitored", detail)
+        case "defect":
+            hints = {alarm.kind: alarm.hint for alarm in heard}
+            return Headline("defect", "Defect", sentence(hints.get("defect", "")))
+        case "fault":
+            return Headline("warning", "Fault", " ".join(map(sentence, status.faults)))
+        case "alarm" if heard:
+            return Headline("warning", f"{heard[0].kind.title()} alarm", sentence(heard[0].hint))
+        case "flagged" if frame:
+            detail = f"This frame looks like {frame.kind}; no alarm yet."
+            return Headline("warning", "Flagged", detail)
+        case "ok":
+            details = ["No active alarm"]
+            if waiting := status.alarms and status.alarms.unacknowledged_count:
+                details.append(f"{waiting:,} not acknowledged")
+            if flags := cell.recent_flags:
+                details.append(f"{counted(flags, 'frame')} flagged in the last {RECENT_S} s")
+            return Headline("ok", "OK", "; ".join(details) + ".")
+    return Headline("warning", "Alarm", f"{counted(len(alarms), 'alarm')} active.")

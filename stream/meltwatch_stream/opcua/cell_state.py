@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, get_args
 
+from meltwatch_stream.health import CellHealth
 from meltwatch_stream.messages import (
     LOSS_CAUSES,
     SILENT_S,
@@ -17,43 +18,39 @@ from meltwatch_stream.opcua.variables import STATES, VERDICTS
 
 FRESH_S = 0.5
 _WORST_FIRST: tuple[Verdict, ...] = ("defect", "unknown")
-_MAX_ALARMS = 100
 
 
 class CellState:
     """Times are monotonic seconds: when a frame was taken or a message made, not when it came."""
 
     def __init__(self, hold_s: float, find_alarm: Callable[[str], Alarm | None]) -> None:
-        self._hold_s, self._find_alarm = hold_s, find_alarm
-        self._status: Status | None = None
-        self._status_s = self._fresh_until_s = -math.inf
+        self._hold_s, self._fresh_until_s = hold_s, -math.inf
+        self._health = CellHealth(find_alarm=find_alarm, any_clock=False)
         self._frame: FrameMessage | None = None
         self._last_of: dict[Verdict, tuple[FrameMessage, float]] = {}
-        self._alarms: dict[str, Alarm] = {}
-        self._active: dict[str, None] = {}
         self._heartbeat = 0
 
     def hear(self, message: FrameMessage | Alarm | Status, made_s: float, now_s: float) -> None:
         if isinstance(message, FrameMessage):
             # A slow camera's verdict must last until its next frame.
-            period_s = 1 / self._status.fps if self._status and self._status.fps else 0
+            status = self._health.status
+            period_s = 1 / status.fps if status and status.fps else 0
             self._frame = message
             self._fresh_until_s = made_s + min(max(FRESH_S, 2.5 * period_s), SILENT_S)
             self._last_of[message.verdict] = message, now_s  # a late defect is held in full too
         elif isinstance(message, Alarm):
-            self._hear_alarm(message)
+            self._health.hear_alarm(message, now_s)
         else:
-            self._hear_status(message, made_s)
+            self._health.hear_status(message, now_s - made_s, now_s)
 
     def values(self, now_s: float, broker_problem: str | None) -> dict[str, Any]:
         """The outputs that are known now, by name."""
-        status = self._status
-        if broker_problem:
-            return self._offline(broker_problem)
-        if status and status.state == "offline":
+        status, outage = self._health.status, self._health.outage(now_s, broker_problem)
+        if outage == "stopped":
             return self._offline("the monitor has stopped; start it again")
-        if not status or now_s - self._status_s > SILENT_S:
-            return self._offline("no fresh status from the monitor; check that it runs")
+        if outage or not status:
+            silence = "no fresh status from the monitor; check that it runs"
+            return self._offline(broker_problem or silence)
         self._heartbeat += 1
         newest = self._frame if now_s <= self._fresh_until_s else None
         shown = self._held(now_s) or newest
@@ -69,11 +66,11 @@ class CellState:
             "Monitor.Model": status.model or "",
             "Monitor.Job": (status.context and status.context.job) or "",
             "Monitor.Drift": status.drift,
-            "Result.Good": verdict == "ok" and not self._active,
+            "Result.Good": self._health.condition(now_s, broker_problem, verdict) == "ok",
             "Result.Verdict": VERDICTS.index(verdict),
             **(_result(shown) if shown else {}),
             **(_pool(newest) if newest else {}),
-            **self._alarm_values(),
+            **_alarms(self._health.alarms(now_s)),
             **_counts(status),
         }
 
@@ -98,39 +95,17 @@ class CellState:
                 return frame
         return None
 
-    def _hear_alarm(self, alarm: Alarm) -> None:
-        if (known := self._alarms.get(alarm.id)) and known.revision >= alarm.revision:
-            return
-        self._remember(alarm)
-        if alarm.cleared_us is None:
-            self._active[alarm.id] = None
-        else:
-            self._active.pop(alarm.id, None)
 
-    def _hear_status(self, status: Status, made_s: float) -> None:
-        self._status, self._status_s = status, made_s
-        listed = status.alarms.active if status.alarms else []
-        for alarm_id in listed:
-            if alarm_id not in self._alarms and (stored := self._find_alarm(alarm_id)):
-                self._remember(stored)  # it was raised before we listened
-        self._active = dict.fromkeys(listed)
-
-    def _remember(self, alarm: Alarm) -> None:
-        self._alarms[alarm.id] = alarm
-        if len(self._alarms) > _MAX_ALARMS:
-            del self._alarms[next(iter(self._alarms))]
-
-    def _alarm_values(self) -> dict[str, Any]:
-        kinds = {self._alarms[each].kind for each in self._active if each in self._alarms}
-        newest_id = next(reversed(self._active), "")
-        newest = self._alarms.get(newest_id)
-        return {
-            "Alarm.Active": bool(self._active),
-            "Alarm.Id": newest_id,
-            "Alarm.Kind": newest.kind if newest else "",
-            "Alarm.Hint": newest.hint if newest else "",
-            **{f"Alarm.{kind.title()}": kind in kinds for kind in get_args(AlarmKind)},
-        }
+def _alarms(active: dict[str, Alarm | None]) -> dict[str, Any]:
+    kinds = {alarm.kind for alarm in active.values() if alarm}
+    newest_id, newest = next(reversed(active.items()), ("", None))
+    return {
+        "Alarm.Active": bool(active),
+        "Alarm.Id": newest_id,
+        "Alarm.Kind": newest.kind if newest else "",
+        "Alarm.Hint": newest.hint if newest else "",
+        **{f"Alarm.{kind.title()}": kind in kinds for kind in get_args(AlarmKind)},
+    }
 
 
 def _result(frame: FrameMessage) -> dict[str, Any]:

@@ -29,7 +29,7 @@ CELL = {
     "Monitor.Model": Variable("String", "The active model's id."),
     "Monitor.Job": Variable("String", "The open job."),
     "Monitor.Drift": Variable("Double", "Shift from the training frames; above 1 is drift."),
-    "Result.Good": Variable("Boolean", "The verdict is a fresh ok, and no alarm is active."),
+    "Result.Good": Variable("Boolean", "Monitoring, with a fresh ok and no active alarm."),
     "Result.Verdict": Variable("Int16", _numbered(VERDICTS)),
     "Result.Score": Variable("Double", "The score of the frame that gave the verdict."),
     "Result.Class": Variable("String", "Its kind of defect."),

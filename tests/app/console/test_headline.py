@@ -32,7 +32,7 @@ def test_only_a_live_cell_with_nothing_wrong_is_green(
     state, age_s, model, problem, active, verdict
 ):
     cell = ConsoleCell("c1")
-    cell.hear_status(status(age_s, state=state, model=model, alarms=AlarmCounts(active, [], 0, 0)))
+    cell.hear(status(age_s, state=state, model=model, alarms=AlarmCounts(active, [], 0, 0)))
     tone = headline(cell, problem, verdict and frame_at("r", 0, 0, None, verdict)).tone
     assert (tone == "dead") == bool(problem or age_s or state == "offline")
     well = state == "monitoring" and model and not active and verdict in (None, "ok")
@@ -41,33 +41,33 @@ def test_only_a_live_cell_with_nothing_wrong_is_green(
 
 def test_a_cell_with_a_wrong_clock_comes_alive_with_its_second_status():
     cell, retained = ConsoleCell("c1"), status(age_s=3600)
-    cell.hear_status(retained)
-    cell.hear_status(retained)
+    cell.hear(retained)
+    cell.hear(retained)
     assert headline(cell, None).word == "Not monitored"
-    cell.hear_status(status(age_s=3599))
+    cell.hear(status(age_s=3599))
     assert headline(cell, None).word == "OK"
 
 
 def test_a_dead_cells_retained_status_is_no_sign_of_life_after_an_outage(monkeypatch):
     cell, later_s = ConsoleCell("c1"), time.monotonic() + 60
-    cell.hear_status(status(age_s=60))
+    cell.hear(status(age_s=60))
     monkeypatch.setattr(time, "monotonic", lambda: later_s)
-    cell.hear_status(status(age_s=30))
+    cell.hear(status(age_s=30))
     assert headline(cell, None).word == "Not monitored"
 
 
 def test_an_alarm_that_came_and_went_between_two_pictures_shows():
     cell, good = ConsoleCell("c1"), frame_at("r", 9, 0, None)
-    cell.hear_status(status())
-    cell.hear_alarm(alarm_over("a-1", good, good, state="raised", cleared_us=None))
-    cell.hear_alarm(alarm_over("a-1", good, good))
+    cell.hear(status())
+    cell.hear(alarm_over("a-1", good, good, state="raised", cleared_us=None))
+    cell.hear(alarm_over("a-1", good, good))
     assert headline(cell, None, good).word == "Defect"
 
 
 def test_acknowledging_an_old_alarm_does_not_show_a_defect():
     cell, good = ConsoleCell("c1"), frame_at("r", 9, 0, None)
-    cell.hear_status(status())
-    cell.hear_alarm(alarm_over("a-1", good, good, state="acknowledged"))
+    cell.hear(status())
+    cell.hear(alarm_over("a-1", good, good, state="acknowledged"))
     assert headline(cell, None, good).word == "OK"
 
 

@@ -33,7 +33,7 @@ def frame(verdict, seq=0):
 def status(state="monitoring", fps=2000, active=()):
     frames = FrameCounts(10, 7, {"overrun": 1, "dropped": 2}, {}, 0)
     alarms = AlarmCounts(list(active), [], 0, 0)
-    return Status(t_us=0, state=state, run="r", fps=fps, frames=frames, alarms=alarms)
+    return Status(t_us=0, state=state, run="r", model="m", fps=fps, frames=frames, alarms=alarms)
 
 
 def hearing(*timed, stored=None):
@@ -116,7 +116,7 @@ def test_only_a_fresh_ok_from_a_live_monitor_is_good(steps, wait_s, broker_up):
     expected = (
         broker_up
         and states[-1][0] <= SILENT_S
-        and states[-1][1] not in ("offline", "fault")
+        and states[-1][1] == "monitoring"
         and now_s <= frames[-1][0] + FRESH_S
         and frames[-1][1] == "ok"
         and all(now_s - at_s > HOLD_S or each in ("ok", "idle") for at_s, each in frames)
