@@ -230,7 +230,7 @@ def test_with_a_password_and_https_nothing_works_until_someone_signs_in(
 def test_a_taken_port_and_a_missing_folder_are_explained(console, folder, shared_broker, tmp_path):
     flags = (
         "console",
-        "--shared_broker",
+        "--broker",
         shared_broker.url,
         "--port",
         console.rpartition(":")[2],

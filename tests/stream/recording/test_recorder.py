@@ -117,13 +117,14 @@ def test_a_full_recording_replays_to_the_same_verdicts(
 
 
 def test_the_quota_evicts_the_least_valuable_and_never_a_labelled_frame(
-    tmp_path, broker, listener, sim_cell
+    tmp_path, mosquitto, listener, sim_cell
 ):
+    """On a busy machine, the embedded broker does not take 1,000 frames a second."""
     settings = sim_cell + "recording = { mode = 'all', quota_gb = 0.004 }\nfps = 1000"
-    first, _ = record(tmp_path, broker, listener, settings, 50)
+    first, _ = record(tmp_path, mosquitto, listener, settings, 50)
     folder = DataFolder(tmp_path / "data")
     assert Control(folder).label(first["run"], 10, 29, "ok").with_pixels == 20
-    last, published = record(tmp_path, broker, listener, settings, 3000)
+    last, published = record(tmp_path, mosquitto, listener, settings, 3000)
     with folder.reading() as db:
         assert (
             get_state(db, "pixel_bytes")
