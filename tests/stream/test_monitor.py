@@ -4,9 +4,13 @@ from urllib.request import urlopen
 import numpy as np
 import pytest
 
+from meltwatch_models.model import Model
+from meltwatch_stream.control import Control
+from meltwatch_stream.monitor.recipe_loader import RecipeLoader
 from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import Settings
+from meltwatch_stream.store.folder import DataFolder
 
 
 def test_events_that_the_disk_has_no_room_for_are_published(tmp_path, broker, monkeypatch):
@@ -40,3 +44,21 @@ def test_a_monitor_leaves_no_thread_behind(tmp_path, runs):
     for thread in started:
         thread.join(5)
     assert [thread.name for thread in started if thread.is_alive()] == []
+
+
+def test_the_recipe_after_a_job_is_the_one_that_the_data_folder_then_holds(
+    tmp_path, sim_model, camera_model
+):
+    folder, approved = DataFolder(tmp_path, create=True), Model.load(camera_model)
+    loader, control = RecipeLoader(Settings(model=sim_model)), Control(folder)
+    loader.open(folder)
+    folder.registry.add(approved)
+    control.start_job("A")
+    control.set_threshold(0.123)
+    control.shadow(approved.id)
+    control.promote(approved.id)
+    foreseen = loader.preview(folder).after_job
+    control.end_job()
+    assert foreseen == loader.preview(folder)
+    assert (foreseen.model.id, foreseen.threshold) == (approved.id, approved.info.threshold)
+    assert foreseen.shadow is foreseen.after_job is None
