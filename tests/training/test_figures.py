@@ -34,7 +34,9 @@ def test_independent_frames_get_about_the_exact_binomial_interval(hits, others):
 
 def test_hits_that_bunch_in_one_group_widen_the_interval():
     groups = np.arange(1000) // 100
-    bunched, even = (Rate.of(hits, groups) for hits in (groups == 0, np.arange(1000) % 10 == 0))
+    bunched, even = (
+        Rate.of(hits, groups, 1.0 * hits) for hits in (groups == 0, np.arange(1000) % 10 == 0)
+    )
     assert bunched.value == even.value
     assert bunched.high > 0.4 > 0.13 > even.high
 

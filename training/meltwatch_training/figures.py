@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 from natsort import natsorted
 from pydantic import BaseModel, ConfigDict
-from scipy.special import betaincinv
 
+from meltwatch_training import intervals
 from meltwatch_training.arrays import Ints, Mask, Names, Reals
 
-_TAILS = (0.025, 0.975)
 _RESAMPLES = 300
 
 
@@ -28,6 +27,30 @@ class Estimate(Record):
     low: float
     high: float
 
+    @classmethod
+    def of_ranking(cls, value: float, draws: Reals, cases: float) -> Self:
+        """Average precision or AUC, from bootstrap `draws` and the effective number of cases.
+
+        A bootstrap cannot draw a mistake that the frames do not hold, so it gives 1 to 1 for
+        eight plain defects. It is joined with a binomial interval, as Boyd, Eng and Page (2013)
+        use for average precision; no AUC varies more than that (Birnbaum and Klose, 1957).
+        """
+        ends = *np.quantile(draws, intervals.TAILS), *intervals.binomial(value, cases)
+        return cls(value=value, low=min(ends), high=max(ends))
+
+    @classmethod
+    def of_lead(cls, value: float, draws: Reals, cases: float) -> Self:
+        """The difference of two ranking figures on the same frames, from its bootstrap `draws`.
+
+        A quarter of a case won and a quarter lost join each draw (Perks's prior), so that a few
+        cases which happen to agree never give certainty.
+        """
+        shapes = np.array([cases, 0.25, 0.25])[:, None, None]
+        seen, won, lost = np.random.default_rng(0).gamma(shapes, size=(3, 20, len(draws)))
+        mixed = (seen * draws + won - lost) / (seen + won + lost)
+        ends = value, *np.quantile(draws, intervals.TAILS), *np.quantile(mixed, intervals.TAILS)
+        return cls(value=value, low=min(ends), high=max(ends))
+
     def __str__(self) -> str:
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
@@ -39,27 +62,11 @@ class Rate(Estimate):
     total: int
 
     @classmethod
-    def of(cls, hits: Mask, groups: Ints) -> Self | None:
-        """The share of hits, or None of no frames.
-
-        The interval is Clopper and Pearson's on the effective number of frames (Korn and
-        Graubard, 1998), which shrinks when hits bunch in a few groups.
-        """
+    def of(cls, hits: Mask, groups: Ints, score: Reals | None = None) -> Self | None:
+        """The share of hits, or None of no frames. For false alarms, give the frames' `score`."""
         if not len(hits):
             return None
-        share, effective = float(hits.mean()), float(len(hits))
-        sizes = np.bincount(groups)
-        count = np.count_nonzero(sizes)
-        if 0 < share < 1 and count > 1:
-            excess = np.bincount(groups, hits) - share * sizes
-            variance = count / (count - 1) * np.sum(excess**2) / len(hits) ** 2
-            effective = min(effective, share * (1 - share) / max(variance, 1e-18))
-        elif share in (0, 1):
-            # All alike says nothing about bunching: assume a moderate correlation within groups.
-            effective /= 1 + 0.1 * (np.sum(sizes**2) / len(hits) - 1)
-        hit, rest = share * effective, (1 - share) * effective
-        low = betaincinv(hit, rest + 1, _TAILS[0]) if hit else 0
-        high = betaincinv(hit + 1, rest, _TAILS[1]) if rest else 1
+        share, (low, high) = float(hits.mean()), intervals.of_rate(hits, groups, score)
         return cls(value=share, low=low, high=high, count=int(hits.sum()), total=len(hits))
 
     def __str__(self) -> str:
@@ -109,7 +116,9 @@ class ScoredFrames:
         names, group_of = np.unique(self.groups, return_inverse=True)
 
         def rate(hits: Mask, among: Mask) -> Rate | None:
-            return Rate.of(hits[among], group_of[among])
+            # Good frames' scores show how they bunch, but any episode may be missed whole.
+            score = None if defect[among].any() else self.score[among]
+            return Rate.of(hits[among], group_of[among], score)
 
         answer = np.where(flagged, self.kind, classes[0])
         true_classes = [*np.unique(self.truth[~defect]), *np.unique(self.truth[defect])]
@@ -125,7 +134,7 @@ class ScoredFrames:
         return Figures(
             recall=rate(flagged, defect),
             false_alarm_rate=rate(flagged, ~defect),
-            precision=rate(defect, flagged),
+            precision=Rate.of(defect[flagged], group_of[flagged]),
             average_precision=average_precision,
             auc=auc,
             brier=float(np.mean((self.score - defect) ** 2)),
@@ -145,17 +154,19 @@ class ScoredFrames:
             groups=natsorted(groups, key=lambda group: group.name),
         )
 
+    def effective_cases(self) -> float:
+        return intervals.effective_cases(self.score, self.defect, self.groups)
+
     def _ranking_figures(self) -> tuple[Estimate | None, Estimate | None]:
         if self.defect.all() or not self.defect.any():
             return None, None
         ranking = Ranking(self.score, self.defect)
         values = ranking.summary()
         draws = [ranking.summary(weights) for weights in resample_groups(self.groups, self.defect)]
-        # One group gives nothing to resample, so nothing is known about another.
-        bounds = np.quantile(draws, _TAILS, axis=0).T if len(set(self.groups)) > 1 else [(0, 1)] * 2
+        cases = self.effective_cases()
         first, second = (
-            Estimate(value=value, low=min(low, value), high=max(high, value))
-            for value, (low, high) in zip(values, bounds, strict=True)
+            Estimate.of_ranking(value, drawn, cases)
+            for value, drawn in zip(values, np.transpose(draws), strict=True)
         )
         return first, second
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meltwatch_training.arrays import Reals
-from meltwatch_training.figures import Ranking, Rate, ScoredFrames, resample_groups
+from meltwatch_training.figures import Estimate, Ranking, Rate, ScoredFrames, resample_groups
 
 _RECALLS = np.linspace(0, 1, 201)
 _SCORE_EDGES = (0, 0.01, 0.1, 0.5, 0.9, 1)
@@ -28,10 +28,16 @@ def precision_recall(scored: ScoredFrames) -> Curve:
         return precision[np.searchsorted(recall, np.maximum(_RECALLS - 1e-9, 1e-9))]
 
     draws = [precisions(weights) for weights in resample_groups(scored.groups, scored.defect)]
-    low, high, line = (
-        list(zip(_RECALLS.tolist(), values.tolist(), strict=True))
-        for values in (*np.quantile(draws, [0.025, 0.975], axis=0), precisions(1.0))
-    )
+    cases = scored.effective_cases()
+    points = [
+        (recall, Estimate.of_ranking(value, drawn, cases))
+        for recall, value, drawn in zip(
+            _RECALLS.tolist(), precisions(1.0), np.transpose(draws), strict=True
+        )
+    ]
+    line = [(recall, precision.value) for recall, precision in points]
+    low = [(recall, precision.low) for recall, precision in points]
+    high = [(recall, precision.high) for recall, precision in points]
     return Curve(line, low + high[::-1], float(scored.defect.mean()))
 
 

@@ -71,7 +71,8 @@ class OperatingPoint:
     def rate_interval(self) -> tuple[float, float]:
         """The 95% interval of `false_alarm_rate`."""
         good = self.scored.only(~self.scored.defect)
-        rate = Rate.of(good.score >= self.threshold, np.unique(good.groups, return_inverse=True)[1])
+        groups = np.unique(good.groups, return_inverse=True)[1]
+        rate = Rate.of(good.score >= self.threshold, groups, good.score)
         assert rate is not None
         return rate.low, rate.high
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from meltwatch_training import intervals
 from meltwatch_training.arrays import Ints, Mask, Reals
 from meltwatch_training.figures import Estimate, Ranking, resample_groups
 from meltwatch_training.studies import charts
@@ -62,7 +63,14 @@ class MethodComparison:
     def precision(self, level: str, method: str) -> Estimate:
         """The mean average precision, with its interval."""
         value = self.mean("average_precision", level, method)
-        return _estimate(value, self._precision_draws(level, method))
+        draws = self._precision_draws(level, method)
+        return Estimate.of_ranking(value, draws, self._effective_cases(level, method))
+
+    def _effective_cases(self, level: str, method: str) -> float:
+        return min(
+            intervals.effective_cases(score, self._defect[test], self._frames.groups[test])
+            for test, score in self._pools[level, method]
+        )
 
     def _precision_draws(self, level: str, method: str) -> Reals:
         """The mean average precision in bootstrap draws of groups, the same for every method."""
@@ -84,7 +92,8 @@ class MethodComparison:
         """The lead of `method` over `other` in average precision."""
         ahead, behind = (self.mean("average_precision", level, each) for each in (method, other))
         draws = self._precision_draws(level, method) - self._precision_draws(level, other)
-        return _estimate(ahead - behind, draws)
+        cases = min(self._effective_cases(level, each) for each in (method, other))
+        return Estimate.of_lead(ahead - behind, draws, cases)
 
     def rows(self, level: str, criteria: Sequence[str]) -> list[Row]:
         """Each method's means at one level."""
@@ -159,8 +168,3 @@ class MethodComparison:
     def _without_main_group(self, level: str, method: str) -> Row:
         title = f"Average precision without {self.main_group}"
         return {title: self._precision_without_main(level, method)} if self.main_group else {}
-
-
-def _estimate(value: float, draws: Reals) -> Estimate:
-    low, high = np.quantile(draws, [0.025, 0.975])
-    return Estimate(value=value, low=low, high=high)
