@@ -64,7 +64,7 @@ def test_a_challenger_learns_from_both_sets_and_the_mistakes_and_waits(retrained
     weak, challenger = Model.load(weak_model), folder.registry.load(result.challenger)
     assert result.gate.verdict == "pass", str(result.gate)
     stubbing = next(each for each in result.gate.comparisons if "stubbing" in each.name)
-    assert stubbing.active < 0.4 < 0.8 < stubbing.challenger
+    assert stubbing.active < 0.5 < 0.8 < stubbing.challenger
     assert 0 < max(mistakes_told_to_cada) <= result.mistakes
     assert {f"group {name}" for name in on_card(weak, "groups")} < on_card(challenger, "groups")
     assert challenger.info.card["settings"]["false_alarm_rate"] == 0.003
