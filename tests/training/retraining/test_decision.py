@@ -70,3 +70,12 @@ def test_a_rise_in_false_alarms_is_rarely_understated():
         change = random.choice([-1.0, 0, 1], 300, p=[0.005, 0.97, 0.025])
         understated += paired.by_frames(change, np.arange(300) // 40)[1] < 0.02
     assert understated <= 12
+
+
+def test_false_alarms_that_bunch_in_few_groups_are_rarely_understated():
+    random, groups, understated = np.random.default_rng(0), np.arange(320) // 40, 0
+    for _ in range(200):
+        score = 0.3**0.5 * random.normal(size=8)[groups] + 0.7**0.5 * random.normal(size=320)
+        # The two thresholds flag 9.7% and 1.1% of such scores.
+        understated += paired.by_frames(1.0 * (score > 1.3) - (score > 2.3), groups)[1] < 0.086
+    assert understated <= 25
