@@ -78,4 +78,4 @@ def test_false_alarms_that_bunch_in_few_groups_are_rarely_understated():
         score = 0.3**0.5 * random.normal(size=8)[groups] + 0.7**0.5 * random.normal(size=320)
         # The two thresholds flag 9.7% and 1.1% of such scores.
         understated += paired.by_frames(1.0 * (score > 1.3) - (score > 2.3), groups)[1] < 0.086
-    assert understated <= 25
+    assert understated <= 12
