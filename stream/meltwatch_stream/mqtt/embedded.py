@@ -58,10 +58,10 @@ async def _serve(preferred_port: int) -> None:
     print(port, flush=True)
     await asyncio.to_thread(sys.stdin.read)  # returns when the parent closes it, or dies
     # amqtt acknowledges a message before it passes it on, and its `shutdown` drops what waits.
-    # Only this private queue shows what does, so amqtt's minor version is pinned.
+    # Only these private queues show what does, so amqtt's minor version is pinned.
     for _ in range(500):
         await asyncio.sleep(0.02)
-        if broker._broadcast_queue.empty():
+        if broker._broadcast_queue.empty() and all(task.done() for task in broker._tasks_queue):
             break
     await asyncio.sleep(0.1)
 
