@@ -14,9 +14,7 @@ test: $(VENV)/.installed-dev
 
 # In an environment of its own: torchvision brings its own, far larger, torch.
 # One process: each network takes every core, so two processes need twice as long.
-test-pretrained:
-	$(PYTHON) -m venv $(VENV)/pretrained
-	$(VENV)/pretrained/bin/python -m pip install --quiet --editable ".[dev,pretrained]"
+test-pretrained: $(VENV)/pretrained/.installed
 	$(VENV)/pretrained/bin/pytest tests/training/learners/test_transfer.py \
 		tests/training/studies/test_pretrained_studies.py
 
@@ -37,4 +35,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable ".[dev]" $(TORCH)
+	touch $@
+
+# Not compiled: two test files import little of what this installs.
+$(VENV)/pretrained/.installed: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv $(VENV)/pretrained
+	$(VENV)/pretrained/bin/python -m pip install --quiet --no-compile --editable ".[dev,pretrained]"
 	touch $@

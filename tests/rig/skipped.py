@@ -26,6 +26,6 @@ def pytest_terminal_summary(terminalreporter, config):
     if wanted := [each[1] for each in found if each]:
         packages = " ".join(sorted(set(" ".join(wanted).split())))
         terminalreporter.write_line(
-            f"{len(wanted)} tests were skipped for want of programs. Install: {packages}",
+            f"To run {len(wanted)} of the skipped tests, install: {packages}",
             yellow=True,
         )
