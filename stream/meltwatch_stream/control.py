@@ -64,16 +64,7 @@ class Control:
         A model fits one frame size, so another size is refused, unless `drop_model` sets the
         model aside until one has been trained on the new frames.
         """
-        values: dict[str, Any] = {"region": region and region.model_dump()}
-
-        def change(db: Db, actor: log.Actor) -> str:
-            if drop_model:
-                name, current = recipes.choice(db, recipe)
-                recipes.store(db, name, current.with_model(None))
-                values.update(model=None, shadow=None)
-            return recipes.adjust(db, actor, recipe, **values)
-
-        return self._change(change)
+        return self._adjust(recipe, drop_model=drop_model, region=region and region.model_dump())
 
     def shadow(self, model: str | None, recipe: str | None = None) -> str:
         """Score a registered model beside the active one, without publishing; None stops."""
@@ -132,7 +123,7 @@ class Control:
             with self._folder.reading() as db:
                 if get_state(db, "followed", 0) >= number:
                     for entry in log.after(db, number):
-                        if entry.action == "refuse":
+                        if entry.action is log.Event.REFUSE:
                             raise MeltwatchError(entry.detail)
                     break
             if time.monotonic() > deadline_s:

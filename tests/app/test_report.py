@@ -137,7 +137,8 @@ def test_a_restored_job_keeps_who_did_what_and_nothing_is_done_again(folder, tmp
         moves = "archive", "restore"
         return [(*each[1:4], each.detail) for each in found if not each.action.startswith(moves)]
 
-    during = "INSERT INTO log VALUES (NULL, ?, ?, 'console', 'roll back', ?, 'rolled back')"
+    during = """INSERT INTO log (t_us, who, via, action, subject, detail)
+                VALUES (?, ?, 'console', 'roll back', ?, 'rolled back')"""
     ada, other = Control(folder, Actor("Ada", "console")), DataFolder(tmp_path / "b", create=True)
     for each, who, model in ((folder, "Ada", MODEL), (other, "a stranger", "another")):
         with each.writing() as db:
@@ -159,7 +160,8 @@ def test_a_restored_job_keeps_who_did_what_and_nothing_is_done_again(folder, tmp
     assert "rolled back (in another data folder)" in text
     with other.reading() as db:
         assert not recipes.was_rolled_back(db, MODEL)
-        assert not {"acknowledge", "start job"} & {each.action for each in log.after(db, 0)}
+        own = {each.action for each in log.after(db, 0) if not each.restored}
+        assert not {"acknowledge", "start job"} & own
 
 
 def test_simulated_frames_are_called_so_whatever_played_them(folder, tmp_path, small_sim):

@@ -122,7 +122,7 @@ def test_a_consumer_reads_but_only_the_plc_commands(plant, monitor):
 def test_the_examples(plant, monitor):
     def was_started(job):
         with DataFolder(plant.folder / "data").reading() as db:
-            return jobs.spells(db, job)
+            return jobs.open_periods(db, job)
 
     password = {"MQTT_USERNAME": "viewer", "MQTT_PASSWORD": "viewer secret"}
     script = [sys.executable, EXAMPLES / "follow_cell.py"]

@@ -64,7 +64,8 @@ def _settings(build: Build) -> Rows:
 def _changes(build: Build) -> Rows:
     yield "time", "who", "via", "action", "detail"
     for each in build.changes:
-        yield _time(each.t_us), each.who, each.via, each.action, each.detail
+        action = f"{each.action}{' (restored)' if each.restored else ''}"
+        yield _time(each.t_us), each.who, each.via, action, each.detail
 
 
 TABLES: dict[str, Callable[[Build], Rows]] = {

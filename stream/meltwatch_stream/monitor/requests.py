@@ -30,11 +30,13 @@ from meltwatch_stream.recording.recorder import Recorder
 from meltwatch_stream.review import labelling
 from meltwatch_stream.store import alarms, jobs, log, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, Db, get_state, set_state
+from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.recipes import Choice
 from meltwatch_stream.store.writer import StoreWriter
 
 MAX_REQUESTS = 10_000
 _LOOK_S = 0.1
+_OF_JOBS = Event.START_JOB, Event.END_JOB
 logger = logging.getLogger("meltwatch")
 
 
@@ -145,19 +147,20 @@ class RequestHandler:
         entries = log.after(self._lookout, get_state(self._lookout, "followed", 0))
         if not entries:
             return
+        last, entries = entries[-1].n, [each for each in entries if not each.restored]
         self._writer.catch_up()
         with self._folder.reading() as db:
             wanted, job = recipes.choice(db), jobs.open_job(db)
             acknowledged = [
                 (alarms.get(db, entry.subject), entry.who, entry.t_us)
                 for entry in entries
-                if entry.action == "acknowledge" and entry.subject
+                if entry.action is Event.ACKNOWLEDGE and entry.subject
             ]
 
         def catch_up() -> None:
             for alarm, by, t_us in acknowledged:
                 self._target.acknowledge(alarm, by, t_us)
-            if any(each.action.endswith(" job") and each.via != "monitor" for each in entries):
+            if any(each.action in _OF_JOBS and each.via != "monitor" for each in entries):
                 self._target.set_job(job)
 
         self._target.call(catch_up)
@@ -172,8 +175,8 @@ class RequestHandler:
                 recipes.store(db, *self._in_force)
                 if self._in_force[1].upcoming and self._in_force[1].upcoming == wanted[1].model:
                     recipes.withdraw(db, self._in_force[0], refusal)
-                log.append(db, log.MONITOR, "refuse", wanted[0], refusal)
-            set_state(db, "followed", entries[-1].n)
+                log.append(db, log.MONITOR, Event.REFUSE, wanted[0], refusal)
+            set_state(db, "followed", last)
 
     def _switch(self, wanted: tuple[str, Choice]) -> str | None:
         """Load and warm a recipe here, then have the monitor take it; or say why not."""

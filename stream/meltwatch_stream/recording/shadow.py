@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.recording.window import JudgedBatch
+from meltwatch_stream.store import models
 from meltwatch_stream.store.folder import DataFolder
 
 MOST_PER_TURN = 10
@@ -46,14 +47,6 @@ class Shadow:
         if not self._counts:
             return
         with folder.writing() as db:
-            db.executemany(
-                """INSERT INTO shadows VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-                   frames = frames + excluded.frames,
-                   only_shadow = only_shadow + excluded.only_shadow,
-                   only_active = only_active + excluded.only_active""",
-                [
-                    (*models, counts["frames"], counts["only_shadow"], counts["only_active"])
-                    for models, counts in self._counts.items()
-                ],
-            )
+            for (shadow, active), counts in self._counts.items():
+                models.count_shadowing(db, shadow, active, counts)
         self._counts.clear()

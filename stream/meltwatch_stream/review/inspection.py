@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.review.inspection_file import InspectedRegion, Placement, read_regions
-from meltwatch_stream.review.waypoints import Waypoints
 from meltwatch_stream.store import job_totals, log
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.labelling import kinds, labels
 from meltwatch_stream.store.labelling.labels import GOOD, Label
+from meltwatch_stream.store.queries.waypoints import Waypoints
 
 MAX_RANGES = 500_000
 MAX_NEW_KINDS = 100
@@ -87,8 +87,7 @@ def import_inspection(
     offset = f", offset {placement.offset_mm} mm" if any(placement.offset_mm) else ""
     note = f"{table.name}{offset}, tolerance {placement.tolerance_mm:g} mm"
     with folder.writing() as db:
-        query = "SELECT id FROM label_sets WHERE note = ? AND undone_us IS NULL"
-        for (number,) in db.execute(query, (note,)).fetchall():
+        for number in labels.sets_in_force(db, note):
             if set(labels.of_set(db, number)) == set(found):
                 repeat = f"these results were already imported, as label set {number}"
                 return replace(result, number=number, warnings=[*result.warnings, repeat])

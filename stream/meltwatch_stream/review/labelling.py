@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.store import alarms, log
+from meltwatch_stream.store import alarms, frames, log, runs
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.labelling import kinds, labels
 from meltwatch_stream.store.labelling.label_history import disagreeing, verdict_counts
 from meltwatch_stream.store.labelling.labels import Label
 
-KEEP_FRAMES = "keep frames"
 MAX_RANGE = 1_000_000
 
 
@@ -64,12 +63,13 @@ def of_alarm(db: Db, alarm_id: str, label: str) -> Label:
 def ask_for_frames(db: Db, actor: log.Actor, label: Label) -> str:
     """Have a running monitor write what it still holds of these frames."""
     span = f"{label.first_seq}:{label.last_seq}:{label.run}"
-    return log.append(db, actor, KEEP_FRAMES, span, "asked the monitor to keep frames for a label")
+    done = "asked the monitor to keep frames for a label"
+    return log.append(db, actor, log.Event.KEEP_FRAMES, span, done)
 
 
 def asked_frames(entry: log.LogEntry, run: str) -> range | None:
     """The frames of `run` that a log entry asks for, if it does."""
-    if entry.action != KEEP_FRAMES or entry.subject is None:
+    if entry.action is not log.Event.KEEP_FRAMES or entry.subject is None:
         return None
     first, last, of_run = entry.subject.split(":", 2)
     return range(int(first), int(last) + 1) if of_run == run else None
@@ -78,7 +78,7 @@ def asked_frames(entry: log.LogEntry, run: str) -> range | None:
 def check_range(db: Db, label: Label) -> None:
     """Refuse frames that the run never had."""
     run, first, last = label.run, label.first_seq, label.last_seq
-    if db.execute("SELECT 1 FROM runs WHERE id = ?", (run,)).fetchone() is None:
+    if (logged := runs.last_seq(db, run)) is None:
         raise InputError(
             f"this data folder has no run {run!r}; use the whole `run` of a frame message, or one "
             "from `meltwatch label queue`"
@@ -88,20 +88,17 @@ def check_range(db: Db, label: Label) -> None:
             f"frames {first} to {last} are no range; give the first, then the last, "
             f"at most {MAX_RANGE} apart"
         )
-    # The stretches, since an archived job's verdicts may have been removed.
-    query = "SELECT ifnull(max(last_seq), 0) FROM stretches WHERE run = ?"
-    if last > (logged := db.execute(query, (run,)).fetchone()[0]):
+    if last > logged:
         raise InputError(f"run {run} has frames up to {logged}, not {last}")
 
 
 def outcome(db: Db, number: int) -> Labelled:
     (label,) = labels.of_set(db, number)
     counts = verdict_counts(db, *label[:3])
-    query = "SELECT count(*) FROM frames WHERE run=? AND seq BETWEEN ? AND ? AND verdict != 'idle'"
-    with_pixels, idle = db.execute(query, label[:3]).fetchone()[0], counts["idle"]
-    frames = max(counts.total() - idle, with_pixels)
+    with_pixels, idle = frames.count_lit(db, *label[:3]), counts["idle"]
+    lit = max(counts.total() - idle, with_pixels)
     name, known = label.label, kinds.known(db, without_set=number)
     return Labelled(
-        number, name, frames, with_pixels, disagreeing(label, counts), idle,
+        number, name, lit, with_pixels, disagreeing(label, counts), idle,
         name not in known, kinds.likely_meant(name, known),
     )  # fmt: skip

@@ -62,18 +62,16 @@ def review_queue(
             job_totals.job(db, job)
         settings_of = settings_reader(db)
 
-        def newest(where: str, *values: object) -> list[Row]:
-            query = f"SELECT * FROM frames WHERE verdict != 'idle' AND {where} LIMIT {_SEARCHED}"
-            rows = db.execute(query, values)
+        def newest(reason: str | None) -> list[Row]:
+            rows = frames.newest_lit(db, _SEARCHED, reason, job)
             own = (row for row in rows if settings_of(row["run"], row["settings"]).recipe == name)
             return list(islice(own, _NEWEST))
 
-        where = "reason = ?1 AND label_id IS NULL AND (?2 IS NULL OR job = ?2) ORDER BY id DESC"
-        waiting = {reason: _shuffled(newest(where, reason, job)) for reason in _WHY}
+        waiting = {reason: _shuffled(newest(reason)) for reason in _WHY}
         # These are never picked for their score, or the labelled ones would be a biased sample.
         sample = waiting.pop("random")
         candidates = [row for rows in waiting.values() for row in rows[: max(_PER_REASON, count)]]
-        known = newest("label_id IS NOT NULL ORDER BY label_id DESC")
+        known = newest(None)
         known = known[: _KNOWN // 2] + _shuffled(known[_KNOWN // 2 :])[: _KNOWN // 2]
         model = folder.registry.load(choice.model) if choice.model else None
         taught = _in_order(db, candidates, known, model, choice.threshold, count)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.store import job_totals, log
+from meltwatch_stream.store import job_totals, log, summaries
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import GOOD, Label
@@ -39,12 +39,7 @@ def label_reference_job(folder: DataFolder, job: str, actor: log.Actor | None = 
     with folder.writing() as db:
         note = f"job {job} is good"
         number = labels.add(db, actor or log.Actor.local(), "reference job", note, ranges)
-        with_pixels = db.execute(
-            "SELECT count(*) FROM labels JOIN frames ON label_id = labels.id "
-            "WHERE label_set = ? AND verdict != 'idle'",
-            (number,),
-        ).fetchone()[0]
-        if not with_pixels:
+        if not (with_pixels := labels.count_lit(db, number)):
             raise InputError(
                 f"job {job} has no unlabelled frames whose pixels are kept, so nothing could be "
                 "learned from it; choose a more recent job"
@@ -54,10 +49,7 @@ def label_reference_job(folder: DataFolder, job: str, actor: log.Actor | None = 
 
 def _ranges(db: Db, job: str) -> list[Label]:
     ranges: list[Label] = []
-    stretches = db.execute(
-        "SELECT run, first_seq, last_seq, lost FROM stretches WHERE job = ? ORDER BY 1, 2", (job,)
-    )
-    for run, first, last, lost in stretches:
+    for run, first, last, lost in summaries.ranges_of(db, job):
         if ranges and ranges[-1].run == run and first <= ranges[-1].last_seq + lost + 1:
             ranges[-1] = ranges[-1]._replace(last_seq=last)
         else:

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame
-from meltwatch_models.info import Capture
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.sources.reader import FrameReader
-from meltwatch_stream.store import frames, verdicts
+from meltwatch_stream.store import frames, runs, verdicts
 from meltwatch_stream.store.folder import DATABASE, DataFolder
 
 _LOOK_AHEAD = 5000
@@ -26,22 +25,16 @@ class RecordingReader(FrameReader):
 
     def __init__(self, path: Path) -> None:
         self._db = db = DataFolder(path if path.exists() else path.parent).connect()
-        newest = db.execute("SELECT run FROM frames ORDER BY id DESC LIMIT 1").fetchone()
-        self._run = path.name if not path.exists() else newest[0] if newest else ""
-        kept = db.execute("SELECT seq FROM frames WHERE run = ? ORDER BY seq", (self._run,))
-        self._seqs = [seq for (seq,) in kept]
+        self._run = frames.newest_run(db) if path.exists() else path.name
+        self._seqs = frames.seqs(db, self._run)
         if not self._seqs:
             db.close()
             raise InputError(
                 f"{path} holds no recorded frames; `meltwatch run --record all` keeps all"
             )
         self.length = len(self._seqs)
-        query = (
-            "SELECT capture FROM run_settings WHERE run = ? AND capture IS NOT NULL ORDER BY number"
-        )
-        if row := db.execute(query, (self._run,)).fetchone():
-            self.capture = Capture.model_validate_json(row[0])
-            self.fps = self.capture.fps
+        if capture := runs.first_capture(db, self._run):
+            self.capture, self.fps = capture, capture.fps
         self._logged: dict[int, FrameMessage] = {}
 
     def frame(self, index: int) -> Frame:

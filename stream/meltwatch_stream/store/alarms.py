@@ -6,26 +6,22 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.store import log
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.log import Event
+from meltwatch_stream.store.rows import column, insert, value
 
 _decode = msgspec.json.Decoder(Alarm).decode
 
 
 def save(db: Db, alarm: Alarm) -> None:
     message = msgspec.json.encode(alarm).decode()
-    job = alarm.context.job if alarm.context else None
-    db.execute(
-        """INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?)
-           ON CONFLICT DO UPDATE SET active = excluded.active, message = excluded.message""",
-        (
-            alarm.id,
-            job,
-            alarm.raised_us,
-            alarm.cleared_us is None,
-            alarm.acknowledged_us is not None,
-            message,
-        ),
-    )
-    db.execute("REPLACE INTO outbox VALUES (NULL, ?, ?, ?)", (alarm.id, alarm.revision, message))
+    insert(
+        db, "alarms", "UPDATE SET active = excluded.active, message = excluded.message",
+        id=alarm.id, job=alarm.context and alarm.context.job, raised_us=alarm.raised_us,
+        active=alarm.cleared_us is None, acknowledged=alarm.acknowledged_us is not None,
+        message=message,
+    )  # fmt: skip
+    query = "REPLACE INTO outbox (alarm, revision, message) VALUES (?, ?, ?)"
+    db.execute(query, (alarm.id, alarm.revision, message))
 
 
 def mark_delivered(db: Db, alarm: Alarm) -> None:
@@ -37,13 +33,12 @@ def undelivered(db: Db) -> list[Alarm]:
 
 
 def get(db: Db, alarm_id: str) -> Alarm:
-    row = db.execute("SELECT message FROM alarms WHERE id = ?", (alarm_id,)).fetchone()
-    if row is None:
+    if (message := value(db, "SELECT message FROM alarms WHERE id = ?", alarm_id)) is None:
         raise InputError(
             f"there is no alarm {alarm_id!r}; use the whole `id` of an alarm message, or one from "
             "`meltwatch alarms list`"
         )
-    return _decode(row[0])
+    return _decode(message)
 
 
 def active(db: Db) -> list[Alarm]:
@@ -52,8 +47,7 @@ def active(db: Db) -> list[Alarm]:
 
 
 def unacknowledged(db: Db) -> list[str]:
-    rows = db.execute("SELECT id FROM alarms WHERE NOT acknowledged ORDER BY raised_us")
-    return [row[0] for row in rows]
+    return column(db, "SELECT id FROM alarms WHERE NOT acknowledged ORDER BY raised_us")
 
 
 def acknowledge(db: Db, actor: log.Actor, alarm_id: str) -> str:
@@ -63,6 +57,6 @@ def acknowledge(db: Db, actor: log.Actor, alarm_id: str) -> str:
     for each in ids:
         update = "UPDATE alarms SET acknowledged = 1 WHERE id = ? AND NOT acknowledged"
         if db.execute(update, (each,)).rowcount:
-            log.append(db, actor, "acknowledge", each, f"acknowledged alarm {each}")
+            log.append(db, actor, Event.ACKNOWLEDGE, each, f"acknowledged alarm {each}")
             done += 1
     return f"acknowledged {done} alarm{'' if done == 1 else 's'}"

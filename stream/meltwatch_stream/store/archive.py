@@ -1,7 +1,6 @@
 """Archiving a job. An archive is a data folder that holds that job alone, with checksums."""
 
 import shutil
-import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -14,10 +13,12 @@ from meltwatch_models.output import whole_file
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.files.frame_sets import whole_folder
 from meltwatch_stream.store import job_totals, log
-from meltwatch_stream.store.folder import DATABASE, FORMAT_VERSION, MODELS, DataFolder, Db
+from meltwatch_stream.store.folder import DATABASE, MODELS, SEALED, DataFolder, Db
+from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.queries import history
+from meltwatch_stream.store.rows import column, insert, value
 from meltwatch_stream.store.transfer.checksums import verify_sums, write_sums
-from meltwatch_stream.store.transfer.job_copy import copy_job, insert
+from meltwatch_stream.store.transfer.job_copy import copy_job
 
 _REMOVED_AT_ONCE = 500
 _SETTLED_US = 2 * 10**6
@@ -59,7 +60,8 @@ def archive_job(
         copy_job(db, copy := DataFolder(draft, create=True), job, progress)
         used = history.settings_in(db, job)
         with copy.writing() as written:
-            insert(written, "log", history.changes_to(db, job, used))
+            for entry in history.changes_to(db, job, used):
+                insert(written, "log", **entry._asdict())
             _seal(written)
         _copy_models(folder.path, draft, {each.values.get("model") for each in used})
         (draft / "set-up.lock").unlink(missing_ok=True)
@@ -72,9 +74,9 @@ def archive_job(
         progress("Checking the archive", 0, 0)
         verify_archive(out)
     with folder.writing() as db:
-        log.append(db, actor or log.Actor.local(), "archive", job, done.message)
+        log.append(db, actor or log.Actor.local(), Event.ARCHIVE, job, done.message)
         if remove:
-            db.execute("REPLACE INTO archived VALUES (?, ?)", (job, str(out.resolve())))
+            db.execute("REPLACE INTO archived (job, path) VALUES (?, ?)", (job, str(out.resolve())))
     if remove:
         progress("Freeing space", 0, 0)
         _remove(folder, "verdicts", "job = ? AND rowid <= ?", job, newest_segment)
@@ -98,13 +100,8 @@ def restore_job(
     files = verify_archive(archive)
     if archive.resolve() == data_dir.resolve():
         raise InputError(f"{archive} is the archive itself; name the data folder with --data-dir")
-    # Immutable, so that an archive on read-only media opens too.
-    address = f"{(archive / DATABASE).resolve().as_uri()}?immutable=1"
-    with closing(sqlite3.connect(address, uri=True)) as source:
-        source.row_factory = sqlite3.Row
-        if source.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-            raise InputError(f"{archive} was written by a newer meltwatch; upgrade this one")
-        job = source.execute("SELECT name FROM jobs").fetchone()[0]
+    with DataFolder(archive).reading() as source:
+        job = value(source, "SELECT name FROM jobs")
         folder = DataFolder(data_dir, create=True)
         copy_job(source, folder, job, progress)
         _copy_models(archive, data_dir, {path.stem for path in files if path.suffix == ".onnx"})
@@ -113,7 +110,7 @@ def restore_job(
     with folder.writing() as db:
         log.restore(db, job, entries)
         db.execute("DELETE FROM archived WHERE job = ?", (job,))
-        log.append(db, actor or log.Actor.local(), "restore", job, done.message)
+        log.append(db, actor or log.Actor.local(), Event.RESTORE, job, done.message)
     return done
 
 
@@ -123,7 +120,7 @@ def _await_last_frames(folder: DataFolder, job: str) -> None:
     while folder.is_monitored:
         with folder.reading() as db:
             ended_us = job_totals.job(db, job).ended_us
-            written_us = db.execute("SELECT ifnull(max(alive_us), 0) FROM runs").fetchone()[0]
+            written_us = value(db, "SELECT ifnull(max(alive_us), 0) FROM runs")
         if ended_us is None or written_us > min(ended_us, asked_us) + _SETTLED_US:
             return
         if time.monotonic() > deadline_s:
@@ -133,13 +130,12 @@ def _await_last_frames(folder: DataFolder, job: str) -> None:
 
 def _seal(db: Db) -> None:
     """Refuse every change: one label would break the checksums of what may be the only copy."""
-    refusal = "it is an archive, which cannot change; `meltwatch jobs restore` its job first"
     tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
-    for (table,) in db.execute(tables).fetchall():
+    for table in column(db, tables):
         for change in ("INSERT", "UPDATE", "DELETE"):
             db.execute(
                 f"CREATE TRIGGER sealed_{table}_{change} BEFORE {change} ON {table} "
-                f"BEGIN SELECT RAISE(ABORT, '{refusal}'); END"
+                f"BEGIN SELECT RAISE(ABORT, '{SEALED}'); END"
             )
 
 
@@ -152,7 +148,7 @@ def _copy_models(source: Path, target: Path, models: set[str | None]) -> None:
 
 def _summary(db: Db, job: str, path: Path, message: str) -> Archived:
     totals = job_totals.job(db, job)
-    kept = db.execute("SELECT count(*) FROM frames WHERE job = ?", (job,)).fetchone()[0]
+    kept = value(db, "SELECT count(*) FROM frames WHERE job = ?", job)
     verdicts = totals.ok + totals.defect + totals.idle + totals.unknown
     return Archived(job, str(path), verdicts, kept, message)
 
@@ -160,11 +156,9 @@ def _summary(db: Db, job: str, path: Path, message: str) -> Archived:
 def _remove(folder: DataFolder, table: str, where: str, *values: object) -> None:
     """In small transactions, so that a live monitor can write between them."""
     some = f"SELECT rowid FROM {table} WHERE {where} LIMIT {_REMOVED_AT_ONCE}"
-    removed = True
+    removed = 1
     while removed:
         with folder.writing() as db:
-            removed = bool(
-                db.execute(f"DELETE FROM {table} WHERE rowid IN ({some})", values).rowcount
-            )
+            removed = db.execute(f"DELETE FROM {table} WHERE rowid IN ({some})", values).rowcount
         with closing(folder.connect()) as db:
             db.executescript(f"PRAGMA incremental_vacuum({_REMOVED_AT_ONCE * 64})")

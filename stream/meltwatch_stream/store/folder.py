@@ -2,8 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from importlib.resources import files
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,17 +10,24 @@ from filelock import FileLock, Timeout
 
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_models.registry import Registry
+from meltwatch_stream.store import migrations
+from meltwatch_stream.store.rows import value
+from meltwatch_stream.store.transfer.checksums import SUMS
 
-FORMAT_VERSION = 1
 DATABASE = "meltwatch.sqlite"
 MODELS = "models"
+SEALED = "it is an archive, which cannot change; `meltwatch jobs restore` its job first"
 _BUSY_S = 20
 
 Db: TypeAlias = sqlite3.Connection
 
 
 class DataFolder:
-    """One cell's state. Any number of processes may use it, beside at most one monitor."""
+    """One cell's state. Any number of processes may use it, beside at most one monitor.
+
+    Opening brings it to the current format. An archive must keep its checksums, so it is only
+    read, through an overlay of the tables that have changed since its format.
+    """
 
     def __init__(self, path: Path | str, create: bool = False) -> None:
         self.path = Path(path)
@@ -34,20 +40,23 @@ class DataFolder:
                 "one, or name the one that it uses with --data-dir, --cell or --config"
                 + (f". Nearby: {', '.join(near[:5])}" if near else "")
             )
+        self._address = (self.path / DATABASE).resolve().as_uri()
+        self._archive: str | None = None
+        self._overlay = b""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            with closing(self.connect()) as db:
-                version = db.execute("PRAGMA user_version").fetchone()[0] or self._set_up(db)
+            self._open()
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"cannot open the data folder {self.path}: {error}") from error
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{self.path} has format {version}, and this meltwatch reads up to "
-                f"{FORMAT_VERSION}; upgrade it"
-            )
 
-    def connect(self) -> Db:
-        db = sqlite3.connect(self.path / DATABASE, timeout=_BUSY_S, isolation_level=None)
+    def connect(self, any_thread: bool = False) -> Db:
+        address = ":memory:" if self._overlay else self._archive or self._address
+        db = sqlite3.connect(
+            address, _BUSY_S, isolation_level=None, check_same_thread=not any_thread, uri=True
+        )
+        if self._overlay:  # a table's name is looked up here first, and then in the archive
+            db.deserialize(self._overlay)
+            db.execute("ATTACH ? AS archive", (self._archive,))
         db.row_factory = sqlite3.Row
         return db
 
@@ -60,38 +69,36 @@ class DataFolder:
     @contextmanager
     def writing(self) -> Iterator[Db]:
         """A connection whose changes are all on disk when the block ends, or none are."""
+        if self._archive:
+            raise MeltwatchError(f"{self.path}: {SEALED}")
         with self._transaction("BEGIN IMMEDIATE") as db:
             yield db
 
     @contextmanager
     def monitoring(self) -> Iterator[None]:
         """Hold the folder for this monitor."""
-        lock = self._lock()
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            raise InputError(
-                f"another monitor is using {self.path}; stop it, or give this one its own "
-                "--cell or --data-dir"
-            ) from None
-        try:
-            # While one connection stays open, closing another does not checkpoint the journal.
-            with closing(self.connect()) as held:
-                held.execute("SELECT count(*) FROM state").fetchall()
-                yield
-        finally:
-            lock.release()
+        remedy = "stop it, or give this one its own --cell or --data-dir"
+        # While one connection stays open, closing another does not checkpoint the journal.
+        with self._alone("another monitor", remedy), closing(self.connect()) as held:
+            value(held, "SELECT count(*) FROM state")
+            yield
 
     @property
     def is_monitored(self) -> bool:
         try:
-            with self._lock().acquire(timeout=0):
+            with nullcontext() if self._archive else self._lock().acquire(timeout=0):
                 return False
         except Timeout:
             return True
 
     def _lock(self) -> FileLock:
         return FileLock(self.path / "monitor.lock")
+
+    def _alone(self, other: str, remedy: str) -> AbstractContextManager[object]:
+        try:
+            return self._lock().acquire(timeout=1)
+        except Timeout:
+            raise InputError(f"{other} is using {self.path}; {remedy}") from None
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Db]:
@@ -102,25 +109,39 @@ class DataFolder:
         except sqlite3.Error as error:
             raise MeltwatchError(f"the data folder {self.path} failed: {error}") from error
 
-    def _set_up(self, db: Db) -> int:
-        with FileLock(self.path / "set-up.lock", timeout=_BUSY_S):
-            if not db.execute("PRAGMA user_version").fetchone()[0]:
-                schema = files(__package__).joinpath("schema.sql").read_text("utf-8")
-                db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-                db.execute("PRAGMA journal_mode = WAL")
-                db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
-        return FORMAT_VERSION
+    def _open(self) -> None:
+        if (self.path / SUMS).is_file():
+            address = f"{self._address}?immutable=1"  # so that read-only media will do
+            with closing(sqlite3.connect(address, uri=True)) as db:
+                if value(db, "SELECT 1 FROM sqlite_master WHERE name GLOB 'sealed_*'"):
+                    self._archive = address
+        with closing(self.connect()) as db:
+            found, newest = migrations.format_of(db), len(migrations.SCRIPTS)
+            if found > newest:
+                raise InputError(
+                    f"{self.path} has format {found}, and this meltwatch reads up to {newest}; "
+                    "upgrade it"
+                )
+            if found < newest and self._archive:
+                self._overlay = migrations.migrated_tables(self._archive, found)
+            elif found < newest:
+                with FileLock(self.path / "set-up.lock", timeout=_BUSY_S):
+                    found = migrations.format_of(db)  # another process may have been first
+                    older = "a monitor of an earlier release", "stop it, and start it anew"
+                    with self._alone(*older) if 0 < found < newest else nullcontext():
+                        migrations.migrate(db, found)
 
 
 def registry_of(db: Db) -> Registry:
     """The models of the folder that `db` is open on."""
-    return Registry(Path(db.execute("PRAGMA database_list").fetchone()["file"]).with_name(MODELS))
+    database = value(db, "SELECT file FROM pragma_database_list WHERE file != '' ORDER BY seq DESC")
+    return Registry(Path(database).with_name(MODELS))
 
 
 def get_state(db: Db, key: str, default: Any = None) -> Any:
-    row = db.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()
-    return default if row is None else row[0]
+    found = value(db, "SELECT value FROM state WHERE key = ?", key)
+    return default if found is None else found
 
 
 def set_state(db: Db, key: str, value: str | int | None) -> None:
-    db.execute("REPLACE INTO state VALUES (?, ?)", (key, value))
+    db.execute("REPLACE INTO state (key, value) VALUES (?, ?)", (key, value))

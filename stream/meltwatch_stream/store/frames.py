@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from sqlite3 import Row
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from meltwatch_models.frames import Frame
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.store.folder import Db, get_state
+from meltwatch_stream.store.rows import column, insert, select, value
 from meltwatch_stream.store.summaries import place_of
 
 Reason: TypeAlias = Literal[
@@ -56,30 +58,48 @@ def add(db: Db, message: FrameMessage, reason: Reason, packed: Packed) -> None:
         if WORTH[reason] > WORTH[known["reason"]]:
             db.execute("UPDATE frames SET reason = ? WHERE id = ?", (reason, known["id"]))
         return
-    added = db.execute(
-        f"INSERT INTO frames VALUES (NULL, {', '.join('?' * 16)}, NULL)",
-        (message.run, message.seq, message.t_us, *place_of(message.context), message.verdict,
-         message.score, message.novelty, message.model, message.settings, reason,
-         len(packed.planes)),
+    added = insert(
+        db, "frames", run=message.run, seq=message.seq, t_us=message.t_us,
+        **place_of(message.context)._asdict(), verdict=message.verdict, score=message.score,
+        novelty=message.novelty, model=message.model, settings=message.settings, reason=reason,
+        bytes=len(packed.planes),
     )  # fmt: skip
-    db.execute("INSERT INTO pixels VALUES (?, ?, ?, ?, ?)", (added.lastrowid, *packed))
+    insert(db, "pixels", id=added, **packed._asdict())
 
 
 def read(db: Db, run: str, seq: int) -> Frame:
-    row = db.execute(
-        "SELECT height, width, type, planes FROM frames JOIN pixels USING (id) "
-        "WHERE run = ? AND seq = ?",
-        (run, seq),
-    ).fetchone()
-    if row is None:
+    source = "frames JOIN pixels USING (id) WHERE run = ? AND seq = ?"
+    if not (found := select(db, Packed, source, (run, seq))):
         raise InputError(f"the pixels of frame {seq} of run {run} were not kept, or are gone")
-    return Packed(*row).unpack()
+    return found[0].unpack()
+
+
+def newest_run(db: Db) -> str:
+    return str(value(db, "SELECT run FROM frames ORDER BY id DESC LIMIT 1") or "")
+
+
+def seqs(db: Db, run: str) -> list[int]:
+    return column(db, "SELECT seq FROM frames WHERE run = ? ORDER BY seq", run)
+
+
+def count_lit(db: Db, run: str, first_seq: int, last_seq: int) -> int:
+    query = "SELECT count(*) FROM frames WHERE run=? AND seq BETWEEN ? AND ? AND verdict != 'idle'"
+    return int(value(db, query, run, first_seq, last_seq))
+
+
+def newest_lit(db: Db, most: int, reason: str | None, job: str | None) -> Iterable[Row]:
+    """A job's unlabelled frames that were kept for `reason`; without one, all labelled frames."""
+    lit = "SELECT * FROM frames WHERE verdict != 'idle'"
+    if reason is None:
+        return db.execute(f"{lit} AND label_id IS NOT NULL ORDER BY label_id DESC LIMIT ?", (most,))
+    unlabelled = "reason = ?1 AND label_id IS NULL AND (?2 IS NULL OR job = ?2)"
+    return db.execute(f"{lit} AND {unlabelled} ORDER BY id DESC LIMIT ?3", (reason, job, most))
 
 
 def room(db: Db, folder: Path, quota_bytes: int) -> int:
     """How many more bytes of pixels both the quota and the disk allow."""
-    reusable = db.execute("SELECT * FROM pragma_freelist_count, pragma_page_size").fetchone()
-    on_disk = shutil.disk_usage(folder).free + reusable[0] * reusable[1] - RESERVE_BYTES
+    reusable = value(db, "PRAGMA freelist_count") * value(db, "PRAGMA page_size")
+    on_disk = shutil.disk_usage(folder).free + reusable - RESERVE_BYTES
     return int(min(quota_bytes - get_state(db, "pixel_bytes"), on_disk))
 
 

@@ -3,14 +3,17 @@
 import math
 from difflib import get_close_matches
 
-from msgspec import Struct, json, structs
+from msgspec import Struct, convert, json, structs
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
+from meltwatch_stream.store import log
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.log import Event
+from meltwatch_stream.store.rows import column, select
 
 _COUNTS = ("ok", "defect", "idle", "unknown", "lost")
-_SUMS = ", ".join(f"ifnull(sum({name}), 0)" for name in _COUNTS)
+_SUMS = ", ".join(f"ifnull(sum({name}), 0) AS {name}" for name in _COUNTS)
 
 
 class Job(Struct, frozen=True):
@@ -46,46 +49,43 @@ class Layer(Struct, frozen=True):
 
 def list_jobs(db: Db, limit: int = 100) -> list[Job]:
     """The jobs that ran last, the newest first."""
-    names = db.execute(
-        "SELECT name FROM jobs GROUP BY name ORDER BY max(started_us) DESC LIMIT ?", (limit,)
-    )
-    return [job(db, name) for (name,) in names.fetchall()]
+    query = "SELECT name FROM jobs GROUP BY name ORDER BY max(started_us) DESC LIMIT ?"
+    return [job(db, name) for name in column(db, query, limit)]
 
 
 def job(db: Db, name: str) -> Job:
-    started_us, *rest = db.execute(
-        f"""SELECT * FROM
-            (SELECT min(started_us), iif(count(ended_us) = count(*), max(ended_us), NULL)
-             FROM jobs WHERE name = ?1),
-            (SELECT count(DISTINCT layer), {_SUMS} FROM layers WHERE job = ?1),
-            (SELECT count(*), ifnull(sum(NOT acknowledged), 0) FROM alarms WHERE job = ?1),
-            (SELECT max(path) FROM archived WHERE job = ?1)""",
-        (name,),
-    ).fetchone()
-    if started_us is None:
-        known = [each for (each,) in db.execute("SELECT DISTINCT name FROM jobs")]
+    source = f"""
+        (SELECT name, min(started_us) AS started_us,
+                iif(count(ended_us) = count(*), max(ended_us), NULL) AS ended_us
+         FROM jobs WHERE name = ?1 GROUP BY name),
+        (SELECT count(DISTINCT layer) AS layers, {_SUMS} FROM layers WHERE job = ?1),
+        (SELECT count(*) AS alarms, ifnull(sum(NOT acknowledged), 0) AS unacknowledged
+         FROM alarms WHERE job = ?1),
+        (SELECT max(path) AS archive FROM archived WHERE job = ?1)"""
+    if not (found := select(db, Job, source, (name,))):
+        known = column(db, "SELECT DISTINCT name FROM jobs")
         guess = "".join(f"did you mean {each!r}? " for each in get_close_matches(name, known, 1))
         raise InputError(f"there is no job {name!r}; {guess}`meltwatch jobs list` lists them")
-    return Job(name, started_us, *rest)
+    return found[0]
 
 
 def layers(db: Db, name: str) -> list[Layer]:
     """A job's layers in order. Where the scale was set midway, the commoner unit's widths count."""
     rows = db.execute(
-        f"""SELECT totals.*, widths, width_sum, width_square_sum, unit FROM
-            (SELECT layer, min(first_us), max(last_us), {_SUMS}
-             FROM layers WHERE job = ?1 GROUP BY layer) AS totals
-            JOIN (SELECT layer, max(widths) AS widths, width_sum, width_square_sum, unit
-                  FROM layers WHERE job = ?1 GROUP BY layer) AS pools
-            ON totals.layer IS pools.layer ORDER BY totals.layer""",
+        f"""SELECT * FROM
+            (SELECT layer, min(first_us) AS first_us, max(last_us) AS last_us, {_SUMS}
+             FROM layers WHERE job = ?1 GROUP BY layer)
+            JOIN (SELECT layer AS pool_layer, max(widths), unit, width_sum / widths AS width_mean,
+                      width_square_sum / widths AS square_mean
+                  FROM layers WHERE job = ?1 GROUP BY layer)
+            ON layer IS pool_layer ORDER BY layer""",
         (name,),
     )
     found = []
-    for *totals, count, total, squares, unit in rows:
-        mean = total / count if count else None
-        spread = None if mean is None else math.sqrt(max(0, squares / count - mean**2))
-        totals += mean, spread, unit
-        found.append(Layer(*totals))
+    for row in rows:
+        mean = row["width_mean"]
+        spread = None if mean is None else math.sqrt(max(0, row["square_mean"] - mean**2))
+        found.append(convert({**row, "width_sd": spread}, Layer))
     return found
 
 
@@ -105,9 +105,8 @@ def list_alarms(
     found = []
     for message, acknowledged in rows.fetchall():
         alarm = json.decode(message, type=Alarm)
-        if acknowledged and alarm.acknowledged_us is None:
-            query = "SELECT who, t_us FROM log WHERE subject = ? AND action = 'acknowledge'"
-            who, t_us = db.execute(query, (alarm.id,)).fetchone() or (None, None)
-            alarm = structs.replace(alarm, acknowledged_by=who, acknowledged_us=t_us)
+        unpublished = acknowledged and alarm.acknowledged_us is None
+        if unpublished and (entry := log.latest(db, Event.ACKNOWLEDGE, alarm.id)):
+            alarm = structs.replace(alarm, acknowledged_by=entry.who, acknowledged_us=entry.t_us)
         found.append(alarm)
     return found

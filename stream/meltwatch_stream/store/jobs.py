@@ -6,27 +6,26 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store import log, recipes
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.log import Event
+from meltwatch_stream.store.rows import insert, select, value
 
 MAX_NAME = 200
 
 
-class Spell(NamedTuple):
-    job: str
+class OpenPeriod(NamedTuple):
+    name: str
     started_us: int
     ended_us: int | None
 
 
 def open_job(db: Db) -> str | None:
-    row = db.execute("SELECT name FROM jobs WHERE ended_us IS NULL").fetchone()
-    return None if row is None else str(row[0])
+    name: str | None = value(db, "SELECT name FROM jobs WHERE ended_us IS NULL")
+    return name
 
 
-def spells(db: Db, job: str | None = None) -> list[Spell]:
+def open_periods(db: Db, job: str | None = None) -> list[OpenPeriod]:
     """When a job, or every job, was open; the oldest first."""
-    rows = db.execute(
-        "SELECT * FROM jobs WHERE :job IS NULL OR name = :job ORDER BY started_us", {"job": job}
-    )
-    return [Spell(*row) for row in rows]
+    return select(db, OpenPeriod, "jobs WHERE ?1 IS NULL OR name = ?1 ORDER BY started_us", (job,))
 
 
 def switch(db: Db, actor: log.Actor, job: str | None, t_us: int | None = None) -> str:
@@ -38,9 +37,9 @@ def switch(db: Db, actor: log.Actor, job: str | None, t_us: int | None = None) -
         return "no job is open" if job is None else f"job {job} is already open"
     if current is not None:
         db.execute("UPDATE jobs SET ended_us = max(?, started_us) WHERE ended_us IS NULL", (t_us,))
-        done.append(log.append(db, actor, "end job", current, f"ended job {current}"))
+        done.append(log.append(db, actor, Event.END_JOB, current, f"ended job {current}"))
         recipes.promote_upcoming(db)
     if job is not None:
-        db.execute("INSERT INTO jobs VALUES (?, ?, NULL)", (job, t_us))
-        done.append(log.append(db, actor, "start job", job, f"started job {job}"))
+        insert(db, "jobs", name=job, started_us=t_us)
+        done.append(log.append(db, actor, Event.START_JOB, job, f"started job {job}"))
     return "; ".join(done)

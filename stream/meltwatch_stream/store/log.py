@@ -2,12 +2,29 @@
 
 import getpass
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Literal, NamedTuple, Self
 
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.rows import Values, insert, select, value
 
-_APPEND = "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+
+class Event(StrEnum):
+    """What an entry records, by the kind of its `subject`. The values are stored."""
+
+    # A job
+    START_JOB, END_JOB, ARCHIVE, RESTORE = "start job", "end job", "archive", "restore"
+    # A recipe
+    CONFIGURE, SELECT_RECIPE, ADJUST = "configure", "select recipe", "adjust"
+    SET_ASIDE, REFUSE = "set aside", "refuse"
+    # A model
+    RETRAIN, APPROVE, PROMOTE = "retrain", "approve", "promote"
+    WITHDRAW, ROLL_BACK = "withdraw", "roll back"
+    # An alarm, a label set, and a range of frames
+    ACKNOWLEDGE = "acknowledge"
+    LABEL, UNDO_LABEL = "label", "undo label"
+    KEEP_FRAMES = "keep frames"
 
 
 class Actor(NamedTuple):
@@ -21,8 +38,6 @@ class Actor(NamedTuple):
 
 
 MONITOR = Actor("monitor", "monitor")
-RESTORED = " (restored)"
-"""Ends the action of an entry from another folder, which is on record and is not acted on."""
 
 
 class LogEntry(NamedTuple):
@@ -30,37 +45,42 @@ class LogEntry(NamedTuple):
     t_us: int
     who: str
     via: str
-    action: str
+    action: Event
     subject: str | None
     detail: str
+    """For people; no code reads it."""
+    restored: bool
+    """It came from another folder with the job that is its `subject`, and is not acted on."""
 
-    @property
-    def is_restored(self) -> bool:
-        return self.action.endswith(RESTORED)
 
-
-def append(db: Db, actor: Actor, action: str, subject: str | None, detail: str) -> str:
+def append(db: Db, actor: Actor, action: Event, subject: str | None, detail: str) -> str:
     """Add an entry, and return its `detail`, which doubles as the answer to whoever acted."""
-    db.execute(_APPEND, (now_us(), *actor, action, subject, detail))
+    row = {"t_us": now_us(), "action": action, "subject": subject, "detail": detail}
+    insert(db, "log", **row, **actor._asdict())
     return detail
 
 
 def last_number(db: Db) -> int:
-    return int(db.execute("SELECT coalesce(max(n), 0) FROM log").fetchone()[0])
+    return int(value(db, "SELECT ifnull(max(n), 0) FROM log"))
+
+
+def where(db: Db, condition: str, values: Values = ()) -> list[LogEntry]:
+    found = select(db, LogEntry, f"log WHERE {condition}", values)
+    return [each._replace(action=Event(each.action)) for each in found]
 
 
 def after(db: Db, number: int, limit: int = 1000) -> list[LogEntry]:
-    rows = db.execute("SELECT * FROM log WHERE n > ? ORDER BY n LIMIT ?", (number, limit))
-    return [LogEntry(*row) for row in rows]
+    return where(db, "n > ? ORDER BY n LIMIT ?", (number, limit))
+
+
+def latest(db: Db, action: Event, subject: str) -> LogEntry | None:
+    condition = "subject = ? AND action = ? AND NOT restored ORDER BY n DESC LIMIT 1"
+    return next(iter(where(db, condition, (subject, action))), None)
 
 
 def restore(db: Db, job: str, entries: Iterable[LogEntry]) -> None:
     """Add another folder's entries about `job`, unless they are here already."""
     known = "SELECT 1 FROM log WHERE t_us = ? AND who = ? AND detail = ?"
-    missing = [
-        (each.t_us, each.who, each.via, each.action.removesuffix(RESTORED) + RESTORED, job,
-         each.detail)
-        for each in entries
-        if not db.execute(known, (each.t_us, each.who, each.detail)).fetchone()
-    ]  # fmt: skip
-    db.executemany(_APPEND, missing)
+    missing = [each for each in entries if not value(db, known, each.t_us, each.who, each.detail)]
+    for each in missing:
+        insert(db, "log", **each._asdict() | {"n": None, "subject": job, "restored": True})

@@ -1,6 +1,7 @@
 """The models of a data folder: where each came from, and what it does now."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,9 +10,11 @@ from msgspec import Struct
 from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_stream.clock import now_us
-from meltwatch_stream.store import originals, promotion_checks, recipes
+from meltwatch_stream.store import log, originals, promotion_checks, recipes
 from meltwatch_stream.store.folder import DataFolder, Db
+from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.promotion_checks import PromotionCheck
+from meltwatch_stream.store.rows import adding, insert, select
 
 _ROLES = {"model": "active", "upcoming": "upcoming", "shadow": "shadow"}
 
@@ -76,13 +79,17 @@ def entry(folder: DataFolder, model: str) -> Entry:
 
 
 def note_retraining(db: Db, retraining: Retraining) -> None:
-    db.execute("INSERT INTO retrainings VALUES (NULL, ?, ?, ?, ?, ?, ?)", (now_us(), *retraining))
+    insert(db, "retrainings", t_us=now_us(), **retraining._asdict())
 
 
 def last_retraining(db: Db, by: Literal["recipe", "model"], value: str) -> Retraining | None:
-    query = f"SELECT * FROM retrainings WHERE {by} = ? ORDER BY n DESC"
-    row = db.execute(query, (value,)).fetchone()
-    return Retraining(*row[2:]) if row else None
+    source = f"retrainings WHERE {by} = ? ORDER BY n DESC LIMIT 1"
+    return next(iter(select(db, Retraining, source, (value,))), None)
+
+
+def count_shadowing(db: Db, shadow: str, active: str, counts: Mapping[str, int]) -> None:
+    totals = {name: counts[name] for name in ("frames", "only_shadow", "only_active")}
+    insert(db, "shadows", adding(totals), shadow=shadow, active=active, **totals)
 
 
 def set_aside(db: Db, recipe: str) -> tuple[str, int] | None:
@@ -90,23 +97,22 @@ def set_aside(db: Db, recipe: str) -> tuple[str, int] | None:
     choice = recipes.choice(db, recipe)[1]
     if choice.model or not choice.earlier:
         return None
-    query = """SELECT ifnull(max(t_us), 0) FROM log
-               WHERE subject = ? AND action = 'adjust' AND instr(detail, 'model is unset')"""
-    return choice.earlier[-1][0], db.execute(query, (recipe,)).fetchone()[0]
+    logged = log.latest(db, Event.SET_ASIDE, recipe)
+    return choice.earlier[-1][0], logged.t_us if logged else 0
 
 
-def _may_follow(gate: PromotionCheck, choice: recipes.Choice) -> bool:
+def _may_follow(check: PromotionCheck, choice: recipes.Choice) -> bool:
     """Whether it passed against the model in force, and nobody has yet decided about it."""
     decided = {choice.upcoming, *(model for model, _ in choice.earlier)}
-    passed = gate.verdict == "pass" or gate.active is None
-    return passed and gate.active == choice.model and gate.challenger not in decided
+    passed = check.verdict == "pass" or check.active is None
+    return passed and check.active == choice.model and check.challenger not in decided
 
 
 def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
     path, card = folder.registry.path(model), card_path(folder, model)
     query = "SELECT t_us, parent, recipe FROM retrainings WHERE model = ? ORDER BY n"
     made = db.execute(query, (model,)).fetchone()
-    choices, gate = recipes.choices(db), promotion_checks.latest(db, model)
+    choices, check = recipes.choices(db), promotion_checks.latest(db, model)
     roles = {
         name: role
         for name, choice in choices.items()
@@ -115,11 +121,10 @@ def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
     }
     rolled_back = recipes.was_rolled_back(db, model)
     waits = any(
-        _may_follow(gate, choice)
+        _may_follow(check, choice)
         for name, choice in choices.items()
-        if gate and (made is None or name == made["recipe"])
+        if check and (made is None or name == made["recipe"])
     )
-    shadows = db.execute("SELECT * FROM shadows WHERE shadow = ?", (model,))
     return Entry(
         id=model,
         added_us=made["t_us"] if made else path.stat().st_mtime_ns // 1000,
@@ -129,6 +134,6 @@ def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
         rolled_back=rolled_back,
         awaits_approval=waits and not rolled_back,
         card=card if card.is_file() else None,
-        gate=gate,
-        shadowing=[Shadowing(*row[1:]) for row in shadows],
+        gate=check,
+        shadowing=select(db, Shadowing, "shadows WHERE shadow = ?", (model,)),
     )

@@ -1,4 +1,4 @@
-"""What the gate found when it compared a challenger with the active model."""
+"""What the promotion check found when it compared a challenger with the active model."""
 
 from typing import Literal, TypeAlias
 
@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from meltwatch_stream.store import recipes
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.rows import insert, value
 
 Finding: TypeAlias = Literal["better", "within margin", "unclear", "worse"]
-GateVerdict: TypeAlias = Literal["pass", "fail", "too little evidence"]
+CheckVerdict: TypeAlias = Literal["pass", "fail", "too little evidence"]
 
 
 class Comparison(Struct, frozen=True):
@@ -35,7 +36,7 @@ class Comparison(Struct, frozen=True):
 
 
 class PromotionCheck(Struct, frozen=True):
-    verdict: GateVerdict
+    verdict: CheckVerdict
     challenger: str
     active: str | None
     reasons: list[str]
@@ -49,20 +50,18 @@ class PromotionCheck(Struct, frozen=True):
         return "\n  ".join([head, *map(str, self.comparisons), *self.reasons])
 
 
-def save(db: Db, gate: PromotionCheck, recipe: str) -> PromotionCheck:
+def save(db: Db, check: PromotionCheck, recipe: str) -> PromotionCheck:
     """Record a result. A fail withdraws an approval, unless that was given in spite of a fail."""
-    choice, before = recipes.choice(db, recipe)[1], latest(db, gate.challenger)
-    waits = (choice.model, choice.upcoming) == (gate.active, gate.challenger)
-    if waits and gate.verdict == "fail" and (before is None or before.verdict != "fail"):
+    choice, before = recipes.choice(db, recipe)[1], latest(db, check.challenger)
+    waits = (choice.model, choice.upcoming) == (check.active, check.challenger)
+    if waits and check.verdict == "fail" and (before is None or before.verdict != "fail"):
         recipes.withdraw(db, recipe, "it failed the gate after it was approved")
-        again = f"`meltwatch models promote {gate.challenger}` gives it again"
-        gate = replace(gate, reasons=[*gate.reasons, f"Its approval is withdrawn; {again}."])
-    text = msgspec.json.encode(gate).decode()
-    db.execute("INSERT INTO gates VALUES (NULL, ?, ?)", (gate.challenger, text))
-    return gate
+        again = f"`meltwatch models promote {check.challenger}` gives it again"
+        check = replace(check, reasons=[*check.reasons, f"Its approval is withdrawn; {again}."])
+    insert(db, "gates", challenger=check.challenger, gate=msgspec.json.encode(check).decode())
+    return check
 
 
 def latest(db: Db, challenger: str) -> PromotionCheck | None:
-    query = "SELECT gate FROM gates WHERE challenger = ? ORDER BY n DESC"
-    row = db.execute(query, (challenger,)).fetchone()
-    return msgspec.json.decode(row[0], type=PromotionCheck) if row else None
+    text = value(db, "SELECT gate FROM gates WHERE challenger = ? ORDER BY n DESC", challenger)
+    return msgspec.json.decode(text, type=PromotionCheck) if text else None

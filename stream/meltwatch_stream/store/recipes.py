@@ -10,6 +10,8 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.settings.schema import DEFAULT_RECIPE
 from meltwatch_stream.store import log
 from meltwatch_stream.store.folder import Db, get_state, set_state
+from meltwatch_stream.store.log import Event
+from meltwatch_stream.store.rows import insert
 
 SETTINGS = log.Actor("settings", "monitor")
 
@@ -39,6 +41,10 @@ class Choice(msgspec.Struct, frozen=True):
 _decode = msgspec.json.Decoder(Choice).decode
 
 
+def _encode(choice: Choice) -> str:
+    return msgspec.json.encode(choice).decode()
+
+
 def selected(db: Db) -> str:
     return str(get_state(db, "recipe", DEFAULT_RECIPE))
 
@@ -57,11 +63,8 @@ def choice(db: Db, recipe: str | None = None) -> tuple[str, Choice]:
 
 
 def store(db: Db, name: str, current: Choice) -> None:
-    db.execute(
-        """INSERT INTO recipes VALUES (?, 1, '{}', ?)
-           ON CONFLICT DO UPDATE SET current = excluded.current""",
-        (name, msgspec.json.encode(current).decode()),
-    )
+    row = {"name": name, "offered": True, "configured": "{}", "current": _encode(current)}
+    insert(db, "recipes", "UPDATE SET current = excluded.current", **row)
 
 
 def configure(db: Db, configured: Mapping[str, Choice]) -> None:
@@ -72,10 +75,8 @@ def configure(db: Db, configured: Mapping[str, Choice]) -> None:
     """
     db.execute("UPDATE recipes SET offered = 0")
     for name, wanted in configured.items():
-        row = db.execute(
-            "SELECT configured, current FROM recipes WHERE name = ?", (name,)
-        ).fetchone()
-        before, current = map(_decode, row or ("{}", "{}"))
+        query = "SELECT configured, current FROM recipes WHERE name = ?"
+        before, current = map(_decode, db.execute(query, (name,)).fetchone() or ("{}", "{}"))
         changed = [
             field
             for field in ("threshold", "region", "mm_per_px")
@@ -88,29 +89,31 @@ def configure(db: Db, configured: Mapping[str, Choice]) -> None:
         for field in dict.fromkeys(changed):
             if field == "model" or getattr(current, field) != getattr(wanted, field):
                 current = replace(current, **{field: getattr(wanted, field)})
-                log.append(db, SETTINGS, "configure", name, f"{field} is {getattr(wanted, field)}")
-        db.execute(
-            "REPLACE INTO recipes VALUES (?, 1, ?, ?)",
-            (name, msgspec.json.encode(wanted).decode(), msgspec.json.encode(current).decode()),
-        )
+                done = f"{field} is {getattr(wanted, field)}"
+                log.append(db, SETTINGS, Event.CONFIGURE, name, done)
+        query = "REPLACE INTO recipes (name, offered, configured, current) VALUES (?, 1, ?, ?)"
+        db.execute(query, (name, _encode(wanted), _encode(current)))
 
 
 def select(db: Db, actor: log.Actor, recipe: str) -> str:
     name, _ = choice(db, recipe)
     set_state(db, "recipe", name)
-    return log.append(db, actor, "select recipe", name, f"selected recipe {name}")
+    return log.append(db, actor, Event.SELECT_RECIPE, name, f"selected recipe {name}")
 
 
-def adjust(db: Db, actor: log.Actor, recipe: str | None = None, **values: Any) -> str:
-    """Set a recipe's `threshold`, `region`, `mm_per_px` or `shadow`; None is the default."""
+def adjust(
+    db: Db, actor: log.Actor, recipe: str | None = None, drop_model: bool = False, **values: Any
+) -> str:
+    """Set fields of a recipe's `Choice`; None is the default. `drop_model` sets its model aside."""
     name, current = choice(db, recipe)
     if "threshold" in values and current.model is None:
         raise InputError(f"recipe {name} has no model, so it has no threshold")
+    if drop_model:
+        current, values = current.with_model(None), values | {"model": None, "shadow": None}
     store(db, name, replace(current, **values))
-    text = ", ".join(
-        f"{field} is {'unset' if value is None else value}" for field, value in values.items()
-    )
-    return log.append(db, actor, "adjust", name, text)
+    done = (f"{field} is {'unset' if value is None else value}" for field, value in values.items())
+    event = Event.SET_ASIDE if drop_model else Event.ADJUST
+    return log.append(db, actor, event, name, ", ".join(done))
 
 
 def promote(db: Db, actor: log.Actor, model: str, wait: bool, recipe: str | None = None) -> str:
@@ -118,11 +121,10 @@ def promote(db: Db, actor: log.Actor, model: str, wait: bool, recipe: str | None
     name, current = choice(db, recipe)
     if wait and model != current.model:
         store(db, name, replace(current, upcoming=model))
-        return log.append(
-            db, actor, "approve", model, f"model {model} takes over when the job ends"
-        )
+        done = f"model {model} takes over when the job ends"
+        return log.append(db, actor, Event.APPROVE, model, done)
     store(db, name, current.with_model(model))
-    return log.append(db, actor, "promote", model, f"model {model} is active in recipe {name}")
+    return log.append(db, actor, Event.PROMOTE, model, f"model {model} is active in recipe {name}")
 
 
 def promote_upcoming(db: Db) -> None:
@@ -135,34 +137,24 @@ def withdraw(db: Db, recipe: str, why: str) -> None:
     """Give up a waiting model that turned out not to fit the frames."""
     name, current = choice(db, recipe)
     store(db, name, replace(current, upcoming=None))
-    log.append(
-        db,
-        log.MONITOR,
-        "withdraw",
-        current.upcoming,
-        f"model {current.upcoming} is withdrawn: {why}",
-    )
+    done = f"model {current.upcoming} is withdrawn: {why}"
+    log.append(db, log.MONITOR, Event.WITHDRAW, current.upcoming, done)
 
 
 def roll_back(db: Db, actor: log.Actor, recipe: str | None = None) -> str:
     """Withdraw a model that waits to take over, or else return to the previous one."""
     name, current = choice(db, recipe)
     if current.upcoming:
-        store(db, name, replace(current, upcoming=None))
-        return log.append(
-            db, actor, "roll back", current.upcoming, f"model {current.upcoming} is withdrawn"
-        )
-    if not current.earlier:
+        restored, done = replace(current, upcoming=None), f"model {current.upcoming} is withdrawn"
+    elif current.earlier:
+        model, threshold = current.earlier[-1]
+        restored = replace(current, model=model, threshold=threshold, earlier=current.earlier[:-1])
+        done = f"model {model} is active again in recipe {name}"
+    else:
         raise InputError(f"recipe {name} has no earlier model to return to")
-    model, threshold = current.earlier[-1]
-    store(
-        db, name, replace(current, model=model, threshold=threshold, earlier=current.earlier[:-1])
-    )
-    return log.append(
-        db, actor, "roll back", current.model, f"model {model} is active again in recipe {name}"
-    )
+    store(db, name, restored)
+    return log.append(db, actor, Event.ROLL_BACK, current.upcoming or current.model, done)
 
 
 def was_rolled_back(db: Db, model: str) -> bool:
-    query = "SELECT 1 FROM log WHERE action = 'roll back' AND subject = ?"
-    return db.execute(query, (model,)).fetchone() is not None
+    return log.latest(db, Event.ROLL_BACK, model) is not None

@@ -24,4 +24,4 @@ def earlier_answer(db: Db, key: str | None, request: Request) -> str | None:
 def remember(db: Db, key: str, request: Request, answer: str) -> None:
     db.execute("DELETE FROM requests WHERE t_us < ?", (now_us() - REMEMBERED_US,))
     row = key, now_us(), msgspec.json.encode(request), answer
-    db.execute("REPLACE INTO requests VALUES (?, ?, ?, ?)", row)
+    db.execute("INSERT INTO requests (id, t_us, request, answer) VALUES (?, ?, ?, ?)", row)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 
 from meltwatch_stream.messages import Context, FrameMessage
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.rows import adding, insert
 
 SCORE_BINS = 200
 STRETCH_MM = 1.0
@@ -42,34 +43,37 @@ def add(db: Db, messages: Sequence[FrameMessage], after_seq: int) -> None:
         place = place_of(first.context)
         verdicts = Counter(map(attrgetter("verdict"), frames))
         lost, after_seq = last.seq - after_seq - len(frames), last.seq
-        counts = (*(verdicts[name] for name in ("ok", "defect", "idle", "unknown")), lost)
+        counts = {name: verdicts[name] for name in ("ok", "defect", "idle", "unknown")}
+        counts["lost"] = lost
         scored = np.array([frame.score for frame in frames if frame.score is not None])
         pools = [frame.pool for frame in frames if frame.pool is not None]
-        widths = np.array([pool.width for pool in pools])
-        db.execute(
-            f"INSERT INTO stretches VALUES ({', '.join('?' * 18)})",
-            (first.run, first.seq, last.seq, first.t_us, last.t_us, *place, first.settings, *counts,
-             float(scored.max()) if len(scored) else None),
+        widths = np.array([pool.width for pool in pools], float)
+        times = {"first_us": first.t_us, "last_us": last.t_us}
+        insert(
+            db, "stretches", run=first.run, first_seq=first.seq, last_seq=last.seq,
+            settings=first.settings, peak_score=float(scored.max()) if len(scored) else None,
+            **times, **place._asdict(), **counts,
         )  # fmt: skip
-        db.execute(
-            f"""INSERT INTO layers VALUES ({", ".join("?" * 13)}) ON CONFLICT DO UPDATE SET
-                last_us = excluded.last_us, ok = ok + excluded.ok,
-                defect = defect + excluded.defect,
-                idle = idle + excluded.idle, unknown = unknown + excluded.unknown,
-                lost = lost + excluded.lost, widths = widths + excluded.widths,
-                width_sum = width_sum + excluded.width_sum,
-                width_square_sum = width_square_sum + excluded.width_square_sum""",
-            (place.job, place.layer, pools[0].unit if pools else None, first.t_us, last.t_us,
-             *counts, len(widths), float(widths.sum()), float(np.square(widths).sum())),
+        sums = {"width_sum": widths.sum(), "width_square_sum": np.square(widths).sum()}
+        totals = {**counts, **sums, "widths": len(widths)}
+        insert(
+            db, "layers", f"{adding(totals)}, last_us = excluded.last_us", job=place.job,
+            layer=place.layer, unit=pools[0].unit if pools else None, **times, **totals,
         )  # fmt: skip
         bins = np.bincount((scored * SCORE_BINS).astype(int).clip(0, SCORE_BINS - 1))
         for number in np.flatnonzero(bins).tolist():
             scores[place.job, first.model, number] += int(bins[number])
     db.executemany(
-        """INSERT INTO scores VALUES (?, ?, ?, ?)
+        """INSERT INTO scores (job, model, bin, frames) VALUES (?, ?, ?, ?)
            ON CONFLICT DO UPDATE SET frames = frames + excluded.frames""",
         [(*key, frames) for key, frames in scores.items()],
     )
+
+
+def ranges_of(db: Db, job: str) -> Iterable[tuple[str, int, int, int]]:
+    """Each stretch's run, first and last `seq`, and lost frames, in order."""
+    query = "SELECT run, first_seq, last_seq, lost FROM stretches WHERE job = ? ORDER BY 1, 2"
+    return db.execute(query, (job,))
 
 
 def _stretches(messages: Sequence[FrameMessage]) -> Iterator[list[FrameMessage]]:

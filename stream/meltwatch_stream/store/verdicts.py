@@ -7,6 +7,7 @@ import zstandard
 
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.rows import insert, value
 
 _decode_lines = msgspec.json.Decoder(FrameMessage).decode_lines
 
@@ -15,9 +16,8 @@ def append(db: Db, first: FrameMessage, last_seq: int, payloads: Sequence[bytes]
     """Add one segment, whose frames all belong to `first`'s job."""
     lines = zstandard.compress(b"\n".join(payloads), 1)
     job = first.context.job if first.context else None
-    db.execute(
-        "INSERT INTO verdicts VALUES (?, ?, ?, ?, ?)", (first.run, first.seq, last_seq, job, lines)
-    )
+    row = {"run": first.run, "first_seq": first.seq, "last_seq": last_seq, "job": job}
+    insert(db, "verdicts", **row, lines=lines)
 
 
 def read(db: Db, run: str, first_seq: int, last_seq: int) -> Iterator[FrameMessage]:
@@ -36,7 +36,5 @@ def read(db: Db, run: str, first_seq: int, last_seq: int) -> Iterator[FrameMessa
 
 def last_seq(db: Db, run: str) -> int | None:
     """The last frame of a run that has been logged."""
-    found: int | None = db.execute(
-        "SELECT max(last_seq) FROM verdicts WHERE run = ?", (run,)
-    ).fetchone()[0]
+    found: int | None = value(db, "SELECT max(last_seq) FROM verdicts WHERE run = ?", run)
     return found

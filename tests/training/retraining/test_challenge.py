@@ -20,9 +20,9 @@ from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.retraining import Margins, RetrainSettings, compare, retrain
 from meltwatch_training.retraining.challenge import _train_settings
 from meltwatch_training.retraining.original import original_of
-from meltwatch_training.retraining.promotion_check import run_gate
+from meltwatch_training.retraining.promotion_check import check_challenger
 from meltwatch_training.retraining.recipe_state import RecipeState
-from meltwatch_training.retraining.reserve import deal
+from meltwatch_training.retraining.reserve import reserve_groups
 from tests.rig.recorded import ANNA, ZERO_US, record
 
 MARGINS = Margins(false_alarms=0.04)  # the reserved groups hold only 250 sampled good frames
@@ -185,7 +185,10 @@ def test_groups_are_dealt_for_good(tmp_path, weak_model):
         cell.label_truth(until_s)
         labelled = RecipeState.read(cell.folder, None).frames
         dealt.append(
-            ({each.group for each in labelled}, deal(cell.folder, "default", labelled, [weak]))
+            (
+                {each.group for each in labelled},
+                reserve_groups(cell.folder, "default", labelled, [weak]),
+            )
         )
         cell.control.label("r1", 0, 400, "crack")
     (early, early_reserve), (late, late_reserve) = dealt
@@ -272,15 +275,17 @@ def test_a_finding_is_caught_by_any_of_its_frames_however_many_they_are(passed):
     good, bad = ([f for f in state.frames if f.label == name] for name in ("ok", "stubbing"))
     members = [f._replace(label="pore", finding=(1, 1), group="g") for f in good[:70] + bad[:40]]
     state = state._replace(frames=members, threshold=2)
-    (recall,) = run_gate(folder, state, challenger, {"g"}, (), MARGINS, silent).comparisons[:1]
+    (recall,) = check_challenger(folder, state, challenger, {"g"}, (), MARGINS, silent).comparisons[
+        :1
+    ]
     assert (recall.frames, recall.active, recall.challenger) == (1, 0, 1)
 
 
 def test_replayed_training_frames_prove_nothing_and_the_gate_says_so(passed):
     folder, challenger = passed[0], passed[0].registry.load(passed[1])
     state = RecipeState.read(folder, None)
-    reserved = deal(folder, "default", state.frames, [state.active])
+    reserved = reserve_groups(folder, "default", state.frames, [state.active])
     learned = {frame_digest(each.read()) for each in as_examples(folder, state.frames)}
-    gate = run_gate(folder, state, challenger, reserved, learned, MARGINS, silent)
+    gate = check_challenger(folder, state, challenger, reserved, learned, MARGINS, silent)
     assert (gate.verdict, gate.comparisons) == ("too little evidence", [])
     assert "repeat training frames" in gate.reasons[-1]

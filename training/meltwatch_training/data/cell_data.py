@@ -1,7 +1,6 @@
 """A cell's labelled frames as training examples."""
 
 import logging
-import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Hashable
@@ -12,7 +11,7 @@ from meltwatch_models.frames import Frame
 from meltwatch_models.info import Capture
 from meltwatch_stream.store import frames as kept
 from meltwatch_stream.store import recipes
-from meltwatch_stream.store.folder import DATABASE, DataFolder
+from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.labelling.labelled import (
     LabelledFrame,
     capture_of,
@@ -115,7 +114,7 @@ class _Pixels:
 
     def __init__(self, folder: DataFolder) -> None:
         self._folder, self._lock = folder, threading.Lock()
-        self._db = sqlite3.connect(folder.path / DATABASE, check_same_thread=False)
+        self._db = folder.connect(any_thread=True)
         weakref.finalize(self, self._db.close)
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""Retraining: join the original set with the logged labels, train a challenger, and gate it."""
+"""Retraining: join the original set with the logged labels, train a challenger, and check it."""
 
 import hashlib
 from collections import Counter
@@ -29,7 +29,7 @@ from meltwatch_training.retraining.original import (
     supply_original,
 )
 from meltwatch_training.retraining.recipe_state import RecipeState
-from meltwatch_training.retraining.reserve import deal, trained_on
+from meltwatch_training.retraining.reserve import reserve_groups, trained_on
 from meltwatch_training.retraining.settings import Margins, RetrainSettings
 from meltwatch_training.settings import TrainSettings
 
@@ -56,7 +56,7 @@ def retrain(
     progress: Progress = silent,
     actor: log.Actor | None = None,
 ) -> Retrained:
-    """Train, register and gate a challenger, unless nothing is new or another retraining runs."""
+    """Train, register and check a challenger, unless nothing is new or another retraining runs."""
     settings, actor = settings or RetrainSettings(), actor or log.Actor.local()
     try:
         held = FileLock(folder.path / "retrain.lock").acquire(timeout=0)
@@ -95,16 +95,16 @@ def _challenge(
         last = models.last_retraining(db, "recipe", recipe)
         if last and last.basis.startswith(basis):
             message = f"Nothing new since model {last.model} was trained."
-            gate = promotion_checks.latest(db, last.model)
-            if settings.margins != Margins() and gate and gate.verdict != "pass":
+            check = promotion_checks.latest(db, last.model)
+            if settings.margins != Margins() and check and check.verdict != "pass":
                 notes.append(f"`meltwatch models compare {last.model}` applies other margins.")
-            return Retrained("nothing new", message, last.model, gate, notes=notes)
+            return Retrained("nothing new", message, last.model, check, notes=notes)
 
     # Only now, since a timer with nothing to do should not load the learning libraries.
-    from meltwatch_training.retraining.promotion_check import run_gate
+    from meltwatch_training.retraining.promotion_check import check_challenger
     from meltwatch_training.training import train
 
-    reserved = deal(folder, recipe, state.frames, [active] if active else [])
+    reserved = reserve_groups(folder, recipe, state.frames, [active] if active else [])
     dataset = _join(folder, state, reserved, original, notes)
     inherited = _train_settings(active or state.set_aside, dataset, wishes)
     training = train(dataset, inherited, progress)
@@ -114,19 +114,20 @@ def _challenge(
         with folder.writing() as db:
             models.note_retraining(db, made)
         return Retrained("nothing new", "Nothing new to learn: the new labels are all reserved.")
-    gate = run_gate(folder, state, model, reserved, learned, settings.margins, progress)
+    check = check_challenger(folder, state, model, reserved, learned, settings.margins, progress)
     folder.registry.add(model)
     training.save_card(models.card_path(folder, model.id))
     with folder.writing() as db:
         models.note_retraining(db, made)
-        gate = promotion_checks.save(db, gate, recipe)
-        log.append(db, actor, "retrain", model.id, f"trained model {model.id}: {gate.verdict}")
+        check = promotion_checks.save(db, check, recipe)
+        done = f"trained model {model.id}: {check.verdict}"
+        log.append(db, actor, log.Event.RETRAIN, model.id, done)
     mistakes = sum(example.mistake for example in dataset.examples)
     return Retrained(
         "trained",
         f"Trained model {model.id} on {len(dataset):,} frames; logged mistakes: {mistakes:,}.",
         model.id,
-        gate,
+        check,
         frames=dict(Counter(example.label for example in dataset.examples)),
         mistakes=mistakes,
         notes=notes + training.card.warnings,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meltwatch_stream.store.labelling.labels import GOOD
-from meltwatch_stream.store.promotion_checks import Comparison, Finding, GateVerdict
+from meltwatch_stream.store.promotion_checks import CheckVerdict, Comparison, Finding
 from meltwatch_training.retraining import paired
 from meltwatch_training.retraining.settings import Margins
 
@@ -27,7 +27,7 @@ class PairedFlags(NamedTuple):
 
 def decide(
     trials: Sequence[PairedFlags], margins: Margins, known_kinds: Sequence[str] = ()
-) -> tuple[GateVerdict, list[str], list[Comparison]]:
+) -> tuple[CheckVerdict, list[str], list[Comparison]]:
     """The verdict, its reasons and the figures.
 
     A pass takes a gain beyond doubt, false alarms and overall recall within their margins beyond

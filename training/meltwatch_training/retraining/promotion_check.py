@@ -1,4 +1,4 @@
-"""The gate: is a challenger better than the active model, on groups that neither learned from?"""
+"""Is a challenger better than the active model, on groups that neither learned from?"""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
@@ -23,7 +23,7 @@ from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.retraining.decision import PairedFlags, decide
 from meltwatch_training.retraining.original import load_original, original_of
 from meltwatch_training.retraining.recipe_state import RecipeState
-from meltwatch_training.retraining.reserve import deal, trained_on
+from meltwatch_training.retraining.reserve import reserve_groups, trained_on
 from meltwatch_training.retraining.settings import Margins
 
 _BATCH = 64
@@ -36,18 +36,20 @@ def compare(
     margins: Margins | None = None,
     progress: Progress = silent,
 ) -> PromotionCheck:
-    """Put a registered model through the gate, on today's labels, and record the result."""
+    """Check a registered model against the active one, on today's labels, and record the result."""
     model, state = folder.registry.load(challenger), RecipeState.read(folder, recipe)
     if state.active is None or state.active.id == model.id:
         raise InputError(f"recipe {state.recipe} has no other active model to compare it with")
-    reserved = deal(folder, state.recipe, state.frames, [state.active, model])
+    reserved = reserve_groups(folder, state.recipe, state.frames, [state.active, model])
     learned = _learned(folder, state, [state.active, model], reserved)
-    gate = run_gate(folder, state, model, reserved, learned, margins or Margins(), progress)
+    check = check_challenger(
+        folder, state, model, reserved, learned, margins or Margins(), progress
+    )
     with folder.writing() as db:
-        return promotion_checks.save(db, gate, state.recipe)
+        return promotion_checks.save(db, check, state.recipe)
 
 
-def run_gate(
+def check_challenger(
     folder: DataFolder,
     state: RecipeState,
     challenger: Model,

@@ -23,7 +23,7 @@ _LISTED = 100
 @router.get("/jobs")
 def job_list(visit: Visit, find: str = "") -> HTMLResponse:
     with visit.folder.reading() as db:
-        names = dict.fromkeys(spell.job for spell in reversed(jobs.spells(db)))
+        names = dict.fromkeys(each.name for each in reversed(jobs.open_periods(db)))
         found = [name for name in names if find.strip().casefold() in name.casefold()]
         listed, open_job = [job_totals.job(db, name) for name in found[:_LISTED]], jobs.open_job(db)
     return visit.page("jobs.html", jobs=listed, found=len(found), find=find, open_job=open_job)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from meltwatch_stream.store import verdicts
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.labelling.labels import GOOD, PRECEDENCE, Label, Origin
+from meltwatch_stream.store.rows import select
 
 _VERDICTS = ("ok", "defect", "idle", "unknown")
 _LABELS = "SELECT labels.* FROM labels JOIN label_sets ON label_sets.id = label_set"
@@ -43,10 +44,8 @@ def history(db: Db, limit: int = 50, frame: tuple[str, int] | None = None) -> li
     """The newest label sets, undone ones too; with `frame`, those that cover that run and seq."""
     covering = "SELECT label_set FROM labels WHERE run = ? AND ? BETWEEN first_seq AND last_seq"
     where = f"WHERE id IN ({covering})" if frame else ""
-    rows = db.execute(
-        f"SELECT * FROM label_sets {where} ORDER BY id DESC LIMIT ?", (*(frame or ()), limit)
-    )
-    return [LabelSet(*row) for row in rows]
+    source = f"(SELECT id AS number, * FROM label_sets) {where} ORDER BY id DESC LIMIT ?"
+    return select(db, LabelSet, source, (*(frame or ()), limit))
 
 
 def class_counts(db: Db) -> dict[str, int]:
@@ -108,9 +107,9 @@ def _misclassified(db: Db) -> Iterator[Misclassification]:
     )
     findings: set[tuple[int, int]] = set()
     for row in suspects:
-        label, number = Label(*row[2:]), row["label_set"]
+        label, number = Label(*(row[name] for name in Label._fields)), row["label_set"]
         if not label.somewhere:
-            parts = _standing_parts(db, row["id"], label)
+            parts = _parts_in_force(db, row["id"], label)
         elif (number, label.somewhere) in findings:
             continue
         else:
@@ -122,7 +121,7 @@ def _misclassified(db: Db) -> Iterator[Misclassification]:
             yield Misclassification(number, *label[:4], frames)
 
 
-def _standing_parts(db: Db, label_id: int, label: Label) -> list[tuple[str, int, int]]:
+def _parts_in_force(db: Db, label_id: int, label: Label) -> list[tuple[str, int, int]]:
     """What is left of a label's range beside the labels that override it."""
     overriding = db.execute(
         f"""{_LABELS} WHERE undone_us IS NULL AND run = :run

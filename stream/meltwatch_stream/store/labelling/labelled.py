@@ -1,4 +1,4 @@
-"""The labelled frames of one recipe, as training and the gate need them."""
+"""The labelled frames of one recipe, as training and the promotion check need them."""
 
 import json
 import math

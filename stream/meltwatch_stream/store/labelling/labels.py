@@ -8,6 +8,8 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store import log
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.log import Event
+from meltwatch_stream.store.rows import column, insert, select, value
 
 GOOD = "ok"
 MEANS_GOOD = (
@@ -72,17 +74,11 @@ def _words(text: str) -> str:
 
 def add(db: Db, actor: log.Actor, origin: Origin, note: str, labels: Iterable[Label]) -> int:
     """Store labels as one set, and return its number, by which it can be undone."""
-    number = db.execute(
-        "INSERT INTO label_sets VALUES (NULL, ?, ?, ?, ?, ?, NULL)",
-        (now_us(), *actor, origin, note),
-    ).lastrowid
-    assert number is not None
-    db.executemany(
-        "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-        ((number, *each._replace(label=class_name(each.label))) for each in labels),
-    )
+    number = insert(db, "label_sets", t_us=now_us(), origin=origin, note=note, **actor._asdict())
+    for each in labels:
+        insert(db, "labels", label_set=number, **each._asdict() | {"label": class_name(each.label)})
     _refresh_set(db, number)
-    log.append(db, actor, "label", str(number), f"label set {number}: {note}")
+    log.append(db, actor, Event.LABEL, str(number), f"label set {number}: {note}")
     return number
 
 
@@ -95,17 +91,23 @@ def undo(db: Db, actor: log.Actor, number: int) -> str:
         return f"label set {number} was already undone"
     db.execute("UPDATE label_sets SET undone_us = ? WHERE id = ?", (now_us(), number))
     _refresh_set(db, number)
-    return log.append(
-        db, actor, "undo label", str(number), f"undid label set {number}: {row['note']}"
-    )
+    done = f"undid label set {number}: {row['note']}"
+    return log.append(db, actor, Event.UNDO_LABEL, str(number), done)
 
 
 def of_set(db: Db, number: int) -> list[Label]:
-    rows = db.execute(
-        "SELECT run, first_seq, last_seq, label, somewhere FROM labels WHERE label_set = ?",
-        (number,),
-    )
-    return [Label(*row) for row in rows]
+    return select(db, Label, "labels WHERE label_set = ?", (number,))
+
+
+def sets_in_force(db: Db, note: str) -> list[int]:
+    return column(db, "SELECT id FROM label_sets WHERE note = ? AND undone_us IS NULL", note)
+
+
+def count_lit(db: Db, number: int) -> int:
+    """How many kept frames with the laser on take their label from a set."""
+    query = """SELECT count(*) FROM labels JOIN frames ON label_id = labels.id
+               WHERE label_set = ? AND verdict != 'idle'"""
+    return int(value(db, query, number))
 
 
 def refresh(db: Db, run: str, first_seq: int, last_seq: int) -> None:
@@ -117,7 +119,7 @@ def refresh(db: Db, run: str, first_seq: int, last_seq: int) -> None:
     span = {"run": run, "first": first_seq, "last": last_seq, "good": GOOD}
     within = "run = :run AND seq BETWEEN :first AND :last"
     db.execute(f"UPDATE frames SET label_id = NULL WHERE {within} AND label_id IS NOT NULL", span)
-    standing = db.execute(
+    in_force = db.execute(
         f"""SELECT labels.id, max(first_seq, :first) AS first, min(last_seq, :last) AS last,
                   somewhere, run, :good AS good
            FROM labels JOIN label_sets ON label_sets.id = label_set
@@ -128,7 +130,7 @@ def refresh(db: Db, run: str, first_seq: int, last_seq: int) -> None:
     db.executemany(
         f"""UPDATE frames SET label_id = :id WHERE {within} AND NOT (:somewhere AND EXISTS (
                 SELECT 1 FROM labels WHERE id = label_id AND label != :good AND NOT somewhere))""",
-        map(dict, standing),
+        map(dict, in_force),
     )
 
 

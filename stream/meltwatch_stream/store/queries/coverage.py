@@ -53,11 +53,11 @@ def coverage(db: Db, job: str, monitored: bool) -> Coverage:
     """`monitored` tells whether a monitor runs now, and so has lived past its last heartbeat."""
     moment_us = now_us()
     recent_us = moment_us - _HEARTBEAT_US if monitored else moment_us
-    spells = [(each.started_us, each.ended_us or moment_us) for each in jobs.spells(db, job)]
+    periods = [(each.started_us, each.ended_us or moment_us) for each in jobs.open_periods(db, job)]
     outages = [
         Outage(cause, first, last, _place(db, job, first, "<="), _place(db, job, last, ">="))
-        for spell in spells
-        for cause, first, last in _down(db, *spell, recent_us, moment_us)
+        for period in periods
+        for cause, first, last in _down(db, *period, recent_us, moment_us)
     ]
     unjudged = db.execute(
         """SELECT layer, track, min(first_us), max(last_us), sum(lost), sum(unknown),
@@ -68,7 +68,7 @@ def coverage(db: Db, job: str, monitored: bool) -> Coverage:
         (job,),
     )
     return Coverage(
-        sum(last - first for first, last in spells),
+        sum(last - first for first, last in periods),
         sorted(outages, key=lambda each: each.first_us),
         [Unjudged(*row) for row in unjudged],
     )

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from meltwatch_models.info import Capture, NodeValue
 from meltwatch_stream.messages import FrameMessage
-from meltwatch_stream.review.labelling import KEEP_FRAMES
 from meltwatch_stream.store import log, verdicts
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.log import Event
+from meltwatch_stream.store.rows import value
 
 _KEPT = """SELECT frames.run, seq, t_us, job, layer, track, x_mm, y_mm, verdict, score, model,
            settings, label FROM frames LEFT JOIN labels ON labels.id = label_id"""
@@ -57,16 +58,14 @@ def is_simulated(db: Db, run: str) -> bool:
 
 
 def settings_of(db: Db, run: str, number: int) -> dict[str, Any]:
-    row = db.execute(
-        "SELECT settings FROM run_settings WHERE run = ? AND number = ?", (run, number)
-    ).fetchone()
-    return json.loads(row[0]) if row else {}
+    query = "SELECT settings FROM run_settings WHERE run = ? AND number = ?"
+    return dict(json.loads(value(db, query, run, number) or "{}"))
 
 
 def camera_nodes(db: Db) -> dict[str, NodeValue]:
     """The camera's own settings, as it last reported them; none for a replay."""
-    row = db.execute("SELECT capture FROM run_settings ORDER BY rowid DESC LIMIT 1").fetchone()
-    return Capture.model_validate_json(row[0]).camera if row and row[0] else {}
+    capture = value(db, "SELECT capture FROM run_settings ORDER BY rowid DESC LIMIT 1")
+    return Capture.model_validate_json(capture or "{}").camera
 
 
 def settings_in(db: Db, job: str) -> list[Used]:
@@ -93,30 +92,22 @@ def settings_in(db: Db, job: str) -> list[Used]:
 
 def changes_to(db: Db, job: str, used: list[Used]) -> list[log.LogEntry]:
     """What was done while a job was open, and to its alarms and frames at any time."""
-    rows = db.execute(
-        """WITH sets AS (
-               SELECT DISTINCT CAST(label_set AS TEXT) FROM json_each(:spans) CROSS JOIN labels
-               WHERE run = json_extract(value, '$[0]') AND last_seq >= json_extract(value, '$[1]')
-                   AND first_seq <= json_extract(value, '$[2]'))
-           SELECT * FROM log WHERE CASE
-               WHEN action = 'acknowledge' THEN subject IN (SELECT id FROM alarms WHERE job = :job)
-               WHEN action IN ('label', 'undo label') THEN subject IN sets
-               WHEN action LIKE '% job' OR action LIKE '%' || :restored
-                   OR action IN ('archive', 'restore') THEN subject = :job
-               -- What this cell did while a restored job ran elsewhere has nothing to do with it.
-               ELSE n > (SELECT min(n) FROM log WHERE subject = :job AND action = 'start job')
-                   AND action != :unasked AND EXISTS (
-                       SELECT 1 FROM jobs WHERE name = :job
-                       AND t_us BETWEEN started_us AND ifnull(ended_us, t_us))
-           END ORDER BY n""",
-        {
-            "job": job,
-            "unasked": KEEP_FRAMES,
-            "restored": log.RESTORED,
-            "spans": json.dumps([(each.run, each.first_seq, each.last_seq) for each in used]),
-        },
-    )
-    return [log.LogEntry(*row) for row in rows]
+    sets = """SELECT CAST(label_set AS TEXT) FROM json_each(:spans) CROSS JOIN labels
+              WHERE run = json_extract(value, '$[0]') AND last_seq >= json_extract(value, '$[1]')
+                  AND first_seq <= json_extract(value, '$[2]')"""
+    condition = f"""CASE
+        WHEN restored OR action IN (:START_JOB, :END_JOB, :ARCHIVE, :RESTORE) THEN subject = :job
+        WHEN action = :ACKNOWLEDGE THEN subject IN (SELECT id FROM alarms WHERE job = :job)
+        WHEN action IN (:LABEL, :UNDO_LABEL) THEN subject IN ({sets})
+        -- What this cell did while a restored job ran elsewhere has nothing to do with it.
+        ELSE action != :KEEP_FRAMES AND n > (
+                SELECT min(n) FROM log WHERE subject = :job AND action = :START_JOB AND NOT restored
+            ) AND EXISTS (
+                SELECT 1 FROM jobs WHERE name = :job
+                AND t_us BETWEEN started_us AND ifnull(ended_us, t_us))
+        END ORDER BY n"""
+    spans = json.dumps([(each.run, each.first_seq, each.last_seq) for each in used])
+    return log.where(db, condition, {"job": job, "spans": spans, **Event.__members__})
 
 
 def label_within(db: Db, run: str, first_seq: int, last_seq: int) -> str | None:
@@ -139,7 +130,7 @@ def label_within(db: Db, run: str, first_seq: int, last_seq: int) -> str | None:
 def kept(db: Db, run: str, first_seq: int, last_seq: int, most: int) -> list[Kept]:
     """The kept frames of a range in order, evenly thinned to at most `most`."""
     within, span = "frames.run = ? AND seq BETWEEN ? AND ?", (run, first_seq, last_seq)
-    count = db.execute(f"SELECT count(*) FROM frames WHERE {within}", span).fetchone()[0]
+    count = value(db, f"SELECT count(*) FROM frames WHERE {within}", *span)
     every = max(1, math.ceil(count / most))
     rows = db.execute(f"{_KEPT} WHERE {within} ORDER BY seq", span)
     return [Kept(*row) for index, row in enumerate(rows) if index % every == 0]
@@ -147,13 +138,9 @@ def kept(db: Db, run: str, first_seq: int, last_seq: int, most: int) -> list[Kep
 
 def kept_around(db: Db, run: str, first_seq: int, last_seq: int, margin: int) -> list[Kept]:
     """Up to `margin` kept frames on each side of a range, in order."""
-    before = db.execute(
-        f"{_KEPT} WHERE frames.run = ? AND seq < ? ORDER BY seq DESC LIMIT ?",
-        (run, first_seq, margin),
-    ).fetchall()
-    after = db.execute(
-        f"{_KEPT} WHERE frames.run = ? AND seq > ? ORDER BY seq LIMIT ?", (run, last_seq, margin)
-    ).fetchall()
+    query = f"{_KEPT} WHERE frames.run = ? AND seq {{}} ? ORDER BY seq {{}} LIMIT ?"
+    before = db.execute(query.format("<", "DESC"), (run, first_seq, margin)).fetchall()
+    after = db.execute(query.format(">", "ASC"), (run, last_seq, margin))
     return [Kept(*row) for row in (*reversed(before), *after)]
 
 

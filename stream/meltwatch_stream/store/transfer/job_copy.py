@@ -1,9 +1,12 @@
-"""Copying all about one job from one database to another. Copying again adds nothing."""
+"""Copying all about one job from one database to another. Copying again adds nothing.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+Rows are copied by their columns' names, so a new column needs no change here.
+"""
+
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from operator import itemgetter
-from sqlite3 import Row
+from typing import Any
 
 from msgspec import json
 
@@ -11,6 +14,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.job_totals import list_alarms
 from meltwatch_stream.store.labelling import labels
+from meltwatch_stream.store.rows import column, insert, value
 
 _TRANSACTION_BYTES = 8 * 2**20
 """A live monitor may share the target, which must never be held for long."""
@@ -33,41 +37,34 @@ def copy_job(
     with target.writing() as db:
         _copy_summaries(source, db, job)
         _copy_labels(source, db, job)
-    segments = "SELECT *, length(lines) AS bytes FROM verdicts WHERE job = ?"
+    segments = "SELECT * FROM verdicts WHERE job = ?"
     for rows in _portions(source, "verdicts", segments, job, progress):
         with target.writing() as db:
-            insert(db, "verdicts", (row[:-1] for row in rows))
-    kept = "SELECT * FROM frames JOIN pixels USING (id) WHERE job = ? ORDER BY layer, t_us"
+            for row in rows:
+                insert(db, "verdicts", "NOTHING", **row)
+    kept = "SELECT * FROM frames WHERE job = ? ORDER BY layer, t_us"
     for rows in _portions(source, "frames", kept, job, progress):
         with target.writing() as db:
             for row in rows:
-                if insert(db, "frames", [(None, *row[1:-5], None)]):
-                    insert(db, "pixels", [(_last_id(db), *row[-4:])])
+                if added := insert(db, "frames", "NOTHING", **row | {"id": None, "label_id": None}):
+                    insert(db, "pixels", **_by_id(source, "pixels", row["id"]) | {"id": added})
             # In the same transaction, or the quota could take a labelled frame for an unlabelled.
             for run, alike in groupby(rows, itemgetter("run")):
                 seqs = [row["seq"] for row in alike]
                 labels.refresh(db, run, min(seqs), max(seqs))
 
 
-def insert(db: Db, table: str, rows: Iterable[Sequence[object]]) -> int:
-    """Add the rows that `table` lacks, and return how many that were."""
-    added = 0
-    for row in rows:
-        query = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})"
-        added += db.execute(query, tuple(row)).rowcount
-    return added
-
-
-def _last_id(db: Db) -> int:
-    return int(db.execute("SELECT last_insert_rowid()").fetchone()[0])
+def _by_id(db: Db, table: str, number: int) -> dict[str, Any]:
+    return dict(db.execute(f"SELECT * FROM {table} WHERE id = ?", (number,)).fetchone())
 
 
 def _copy_summaries(source: Db, db: Db, job: str) -> None:
     started = "SELECT started_us FROM jobs WHERE name = ?"
-    here, there = ({t_us for (t_us,) in each.execute(started, (job,))} for each in (db, source))
+    here, there = (set(column(each, started, job)) for each in (db, source))
     if not here:
         for table, where in _SUMMARIES.items():
-            insert(db, table, source.execute(f"SELECT * FROM {table} WHERE {where}", {"job": job}))
+            for row in source.execute(f"SELECT * FROM {table} WHERE {where}", {"job": job}):
+                insert(db, table, "NOTHING", **row)
         # Who acknowledged an alarm while no monitor ran stands only in the source's log.
         db.executemany(
             "UPDATE alarms SET message = ? WHERE id = ?",
@@ -88,26 +85,24 @@ def _copy_labels(source: Db, db: Db, job: str) -> None:
            ) USING (run) WHERE last_seq >= first AND first_seq <= last ORDER BY labels.id""",
         (job,),
     )
-    for number, rows in groupby(touching, itemgetter("label_set")):
-        act = source.execute("SELECT * FROM label_sets WHERE id = ?", (number,)).fetchone()
-        same = "SELECT id FROM label_sets WHERE t_us = :t_us AND note = :note"
-        if known := db.execute(same, dict(act)).fetchone():
-            number = known[0]
-        else:
-            insert(db, "label_sets", [(None, *act[1:])])
-            number = _last_id(db)
+    for theirs, rows in groupby(touching, itemgetter("label_set")):
+        act = _by_id(source, "label_sets", theirs) | {"id": None}
+        same = "SELECT id FROM label_sets WHERE t_us = ? AND note = ?"
+        number = value(db, same, act["t_us"], act["note"]) or insert(db, "label_sets", **act)
         present = set(labels.of_set(db, number))
-        insert(db, "labels", ((None, number, *row[2:]) for row in rows if row[2:] not in present))
+        for row in rows:
+            if itemgetter(*labels.Label._fields)(row) not in present:
+                insert(db, "labels", **dict(row) | {"id": None, "label_set": number})
 
 
 def _portions(
     source: Db, table: str, query: str, job: str, progress: Callable[[str, int, int], None]
-) -> Iterator[list[Row]]:
-    total = source.execute(f"SELECT count(*) FROM {table} WHERE job = ?", (job,)).fetchone()[0]
+) -> Iterator[list[dict[str, Any]]]:
+    total = value(source, f"SELECT count(*) FROM {table} WHERE job = ?", job)
     portion, size = [], 0
     for done, row in enumerate(source.execute(query, (job,)), 1):
-        portion.append(row)
-        size += row["bytes"]
+        portion.append(dict(row))
+        size += row["bytes"] if table == "frames" else len(row["lines"])
         if size > _TRANSACTION_BYTES or done == total:
             yield portion
             progress(f"Copying {table}", done, total)
