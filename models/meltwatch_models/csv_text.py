@@ -1,5 +1,6 @@
 """The separator and the numbers of a CSV file, as people and spreadsheets write them."""
 
+import codecs
 import csv
 import math
 import re
@@ -13,6 +14,16 @@ SEPARATORS = "\t;,|"
 """The likeliest first, where a line holds several: a comma may be part of a number."""
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def decode_text(content: bytes) -> str:
+    """Text as Excel saves it: "CSV UTF-8", "Unicode text", or plain "CSV" in Western Windows."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", "replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", "replace")
 
 
 def split(lines: Iterable[str], separator: str) -> "Reader":

@@ -1,32 +1,58 @@
-"""Frames, and the image files that hold them."""
+"""Frames, and the one reader of the files that hold them."""
 
-import io
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import cv2
-import imagesize
 import numpy as np
 from natsort import natsort_keygen, ns
 from numpy.typing import NDArray
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.matrices import MAX_MATRIX_BYTES, parse_matrix
+from meltwatch_models.formats.arrays import NumpyStack
+from meltwatch_models.formats.pages import Pages, Picture
+from meltwatch_models.formats.palettes import Palette, is_false_colour
+from meltwatch_models.formats.photron import PhotronStack, pixel_file
+from meltwatch_models.formats.stills import Still, TextMatrix
+from meltwatch_models.formats.tiff import TiffStack
 
 Frame: TypeAlias = NDArray[Any]
 """One grey picture, (height, width), in the camera's own type and units."""
 
 Floats: TypeAlias = NDArray[np.float32]
 
-_TIFF = (".tif", ".tiff")
-_PICTURES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".npy", *_TIFF})
-IMAGE_SUFFIXES = _PICTURES | {".csv"}
-MAX_PIXELS = 64_000_000
-MAX_FILE_BYTES = 8 * MAX_PIXELS
+_READERS: dict[str, Callable[[Path], Pages]] = {
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pnm"), Still),
+    **dict.fromkeys((".csv", ".txt"), TextMatrix),
+    **dict.fromkeys((".tif", ".tiff"), TiffStack),
+    **dict.fromkeys((".npy", ".npz"), NumpyStack),
+    ".cihx": PhotronStack,
+}
+"""A file with any other suffix is tried as a video."""
+
+_FLIR_EXPORT = "export temperatures as 32-bit TIFF or CSV from FLIR Research Studio"
+_UNREAD = {
+    ".seq": f"a FLIR or NorPix sequence; {_FLIR_EXPORT}, or 16-bit TIFF from StreamPix",
+    ".csq": f"a compressed FLIR sequence; {_FLIR_EXPORT}",
+    ".ats": f"a FLIR recording; {_FLIR_EXPORT}",
+    ".ravi": "an Optris recording; export temperatures as CSV or TIFF from PIX Connect",
+    ".irb": "an InfraTec recording; export temperatures as text from IRBIS",
+    ".cih": "an old Photron description; save it again as .cihx in Photron FASTCAM Viewer",
+}
+_MATRICES = (".csv", ".txt")
+_PICTURES = frozenset(_READERS) - {*_MATRICES, ".cihx"}
+_VIDEOS = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".mpg", ".mpeg", ".mts", ".cine"}
+    | {".cihx", *_UNREAD}
+)
+_TABLES = ("labels", "signals")
+
+log = logging.getLogger("meltwatch")
 
 
 class Size(NamedTuple):
@@ -39,11 +65,13 @@ class Size(NamedTuple):
         return f"{self.width}×{self.height}"
 
 
-def list_images(folder: Path) -> list[Path]:
-    """The frame files in and below `folder` in natural name order, without hidden ones.
+def list_images(folder: Path, with_videos: bool = False) -> list[Path]:
+    """The frame files in and below `folder` in natural name order, without hidden ones."""
+    return frame_files(list_files(folder), with_videos)
 
-    CSV files count only where there is no other kind, since they are often tables about images.
-    """
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file in and below `folder` that is not hidden, each once."""
     files, seen = list[Path](), set()
     for place, folders, names in os.walk(folder, followlinks=True):
         above = Path(place)
@@ -54,11 +82,34 @@ def list_images(folder: Path) -> list[Path]:
         shown = (name for name in sorted(folders) if name[0] != ".")
         folders[:] = sorted(shown, key=lambda name: (above / name).is_symlink())
         files += (above / name for name in names if name[0] != ".")
-    found = [path for path in files if path.suffix.lower() in _PICTURES] or [
-        path for path in files if path.suffix.lower() == ".csv" and path.stem.lower() != "labels"
+    return files
+
+
+def frame_files(files: Iterable[Path], with_videos: bool = False) -> list[Path]:
+    """Those of `files` that hold frames, in natural name order.
+
+    Beside pictures, a video is often their preview, so it counts only `with_videos`. Text files
+    count only where there is no other kind, since they are often tables about the frames.
+    """
+    kinds = [(path, path.suffix.lower()) for path in files]
+    pictures = [path for path, suffix in kinds if suffix in _PICTURES]
+    videos = [
+        path
+        for path, suffix in kinds
+        if suffix in _VIDEOS and (suffix != ".cihx" or pixel_file(path).exists())
     ]
+    matrices = (
+        [path for path, suffix in kinds if suffix == wanted and path.stem.lower() not in _TABLES]
+        for wanted in _MATRICES
+    )
+    found = (pictures + videos if with_videos else pictures or videos) or max(matrices, key=len)
     by_name = cache(natsort_keygen(alg=ns.IGNORECASE))
     return sorted(found, key=lambda path: tuple(map(by_name, path.parts)))
+
+
+def files_of(path: Path) -> list[Path]:
+    """A frame file, and any that it needs beside it under the same stem."""
+    return [path, pixel_file(path)] if path.suffix.lower() == ".cihx" else [path]
 
 
 @contextmanager
@@ -70,74 +121,38 @@ def naming(frame: str) -> Iterator[None]:
         raise InputError(f"{frame}: {error}") from error
 
 
-def check_size(path: Path, height: int, width: int) -> None:
-    """Refuse an oversized picture before it is decoded."""
-    if width * height > MAX_PIXELS:
-        raise InputError(
-            f"{path} is {Size(height, width)}, over the limit of {MAX_PIXELS // 10**6} megapixels"
-        )
-
-
 class FrameFile:
-    """The frames of one file: one, or the pages of a TIFF or a `.npy` stack, read one by one."""
+    """The frames of one file, read one by one: a picture, a stack or a video."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._suffix = path.suffix.lower()
-        self._pages: Any = [None]
-        with self._explaining(), ExitStack() as opening:
-            if self._suffix == ".npy":
-                array = np.load(path, mmap_mode="r", allow_pickle=False)
-                is_colour = array.ndim == 3 and array.shape[2] <= 4
-                self._pages = array[None] if array.ndim == 2 or is_colour else array
-            elif self._suffix in _TIFF:
-                import tifffile  # slow to import
-
-                self._pages = opening.enter_context(tifffile.TiffFile(path)).pages
-            if not len(self._pages):
-                raise ValueError("it holds no frame")
-            self._open = opening.pop_all()
+    def __init__(self, path: Path, palette: Palette | None = None) -> None:
+        self.path, self._palette = path, palette
+        self.position = 0
+        """The frame after the one last read."""
+        with self._explaining():
+            self.pages = _open(path, palette)
+        if not self.pages.length:
+            self.close()
+            raise InputError(f"{path} holds no frame; replace or remove it")
 
     def __len__(self) -> int:
-        return len(self._pages)
+        return self.pages.length
 
     def read(self, page: int = 0) -> Frame:
         """Decode one frame to grey at its full bit depth."""
         with self._explaining():
-            if self._suffix == ".npy":
-                check_size(self.path, *self._pages.shape[1:3])
-                return to_grey(np.array(self._pages[page]), cv2.COLOR_RGB2GRAY)
-            if self._suffix in _TIFF:
-                return self._read_tiff(self._pages[page])
-            if self._suffix == ".csv":
-                text = self._content(MAX_MATRIX_BYTES).decode("utf-8-sig", "replace")
-                return to_grey(parse_matrix(text))
-            # Bytes first: OpenCV cannot open non-ASCII paths on Windows.
-            content = self._content(MAX_FILE_BYTES)
-            check_size(self.path, *reversed(imagesize.get(io.BytesIO(content))))
-            image = cv2.imdecode(np.frombuffer(content or b" ", np.uint8), cv2.IMREAD_UNCHANGED)
-            if image is None:
-                raise ValueError("it is damaged, or no PNG, JPEG or BMP")
-            return to_grey(image)
+            picture = self.pages.read(page)
+            self.position = page + 1
+            if self.pages.is_celsius:
+                return picture
+            is_colour = picture.ndim == 3 and picture.shape[2] in (3, 4)
+            if self._palette and is_colour:
+                return self._palette.values(picture)
+            if page == 0:
+                _look_for_false_colours(self.path, picture if is_colour else self.pages.colours())
+            return to_grey(picture)
 
     def close(self) -> None:
-        self._open.close()
-
-    def _read_tiff(self, page: Any) -> Frame:
-        check_size(self.path, page.imagelength * page.imagedepth, page.imagewidth)
-        if page.samplesperpixel > 4:
-            raise ValueError(f"it has {page.samplesperpixel} channels")
-        image = page.asarray()
-        if page.photometric.name == "PALETTE":
-            image = (page.colormap.T >> 8).astype(np.uint8)[image]
-        return to_grey(
-            np.moveaxis(image, 0, -1) if page.axes == "SYX" else image, cv2.COLOR_RGB2GRAY
-        )
-
-    def _content(self, limit_bytes: int) -> bytes:
-        if self.path.stat().st_size > limit_bytes:
-            raise InputError(f"{self.path} is over the limit of {limit_bytes // 10**6} MB a frame")
-        return self.path.read_bytes()
+        self.pages.close()
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -152,31 +167,68 @@ class FrameFile:
             ) from error
 
 
+def _open(path: Path, palette: Palette | None) -> Pages:
+    suffix = path.suffix.lower()
+    if suffix in _READERS:
+        return _READERS[suffix](path)
+    if suffix == ".mraw":
+        return PhotronStack(path.with_suffix(".cihx"))
+    if suffix in _UNREAD:
+        raise InputError(f"meltwatch does not read {path}, which is {_UNREAD[suffix]}")
+    from meltwatch_models.formats.video import Video  # PyAV is slow to import
+
+    return Video(path, in_colour=palette is not None)
+
+
+_looked_at: set[Path] = set()
+
+
+def _look_for_false_colours(path: Path, rgb: Picture | None) -> None:
+    """Warn once for each video, and for each folder of pictures."""
+    place = path.parent if path.suffix.lower() in _PICTURES else path
+    if rgb is None or place in _looked_at:
+        return
+    _looked_at.add(place)
+    if is_false_colour(rgb):
+        log.warning(
+            "%s is in false colours, whose grey does not rise with temperature. Export the "
+            "temperatures or a grey palette instead, or name the palette in a capture.json beside "
+            'it, such as {"palette": {"colours": "jet", "range": [600, 1800]}}',
+            path,
+        )
+
+
 def count_frames(path: Path) -> int:
     """How many frames a file holds. A damaged one counts as one, and fails when it is read."""
+    return length_and_rate(path)[0]
+
+
+def length_and_rate(path: Path) -> tuple[int, float | None]:
+    """A file's `count_frames`, and the frame rate that it states."""
     try:
         with closing(FrameFile(path)) as file:
-            return len(file)
+            return len(file), file.pages.fps
     except InputError:
-        return 1
+        return 1, None
 
 
-def read_image(path: Path, page: int | None = None) -> Frame:
+def read_image(path: Path, page: int | None = None, palette: Palette | None = None) -> Frame:
     """Decode a file's one frame, or a page of a stack, to grey at its full bit depth."""
-    with closing(FrameFile(path)) as file:
+    with closing(FrameFile(path, palette)) as file:
         if page is None and len(file) > 1:
             raise InputError(f"{path} holds {len(file)} frames, where one is needed")
         return file.read(page or 0)
 
 
-def to_grey(image: NDArray[Any], colour: int = cv2.COLOR_BGR2GRAY) -> Frame:
+def to_grey(image: Picture) -> Frame:
     """A picture as grey uint8, uint16 or float32, with its values kept and any alpha dropped."""
     if image.ndim not in (2, 3) or not image.size or image.dtype.kind not in "buif":
         raise ValueError(f"an array of {image.dtype} with shape {image.shape} is no picture")
     if image.dtype not in (np.uint8, np.uint16):
         # Whole numbers are shrunk with rounding, so they must be integers in every file format.
-        whole = 0 <= image.min() <= image.max() <= 65535 and not (image % 1).any()
-        image = image.astype(np.uint16 if whole else np.float32)
+        in_range = 0 <= float(image.min()) <= float(image.max()) <= 65535
+        whole = image.astype(np.uint16) if in_range else None
+        image = whole if whole is not None and (whole == image).all() else image.astype(np.float32)
     if image.ndim == 2:
         return image
-    return image[..., 0].copy() if image.shape[2] < 3 else cv2.cvtColor(image, colour)
+    return image[..., 0].copy() if image.shape[2] < 3 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)

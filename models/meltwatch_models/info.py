@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from meltwatch_models.drift import DriftReference
 from meltwatch_models.errors import InputError
+from meltwatch_models.formats.palettes import Palette
 from meltwatch_models.preparation import Preparation
 
 FORMAT_VERSION = 1
@@ -27,6 +28,7 @@ class Capture(BaseModel):
     camera: dict[str, NodeValue] = Field(
         {}, description="The GenICam nodes that shape the picture, such as ExposureTime."
     )
+    palette: Palette | None = Field(None, description="The colour bar of false-colour frames.")
 
     @classmethod
     def beside(cls, folder: Path) -> Self | None:

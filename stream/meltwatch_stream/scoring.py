@@ -3,13 +3,11 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from copy import copy
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from threading import get_ident
 
 import numpy as np
 
@@ -21,7 +19,6 @@ from meltwatch_models.output import whole_file
 from meltwatch_models.threaded import map_ahead
 from meltwatch_stream.files.spreadsheet import as_text
 from meltwatch_stream.judging.verdicts import published
-from meltwatch_stream.sources.images import ImageReader
 from meltwatch_stream.sources.opening import open_reader
 from meltwatch_stream.sources.reader import FrameReader
 
@@ -95,15 +92,12 @@ def write_scores(rows: Iterator[Scored], path: Path) -> Counter[str]:
 
 @contextmanager
 def _read_ahead(model: Model, reader: FrameReader) -> Iterator[Iterator[_Prepared]]:
-    indices = range(reader.length or 0)
-    if not isinstance(reader, ImageReader):  # the others can only be read in order
-        yield map(partial(_prepare, model, reader), indices)
+    indices, prepare = range(reader.length or 0), partial(_prepare, model, reader)
+    if reader.in_order:
+        yield map(prepare, indices)
         return
-    with ExitStack() as copies:
-        # A reader holds its current file open, so each thread needs its own.
-        reader_of = cache(lambda thread: copies.enter_context(closing(copy(reader))))
-        with map_ahead(lambda at: _prepare(model, reader_of(get_ident()), at), indices) as prepared:
-            yield prepared
+    with map_ahead(prepare, indices) as prepared:
+        yield prepared
 
 
 def _prepare(model: Model, reader: FrameReader, index: int) -> _Prepared:

@@ -36,6 +36,8 @@ def listed(folder, table=None, **options):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("/", "\\"),
         "\ufeff" + CLEAN,
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("Prüfung\n" + CLEAN).encode("cp1252"),
         "Build 7, inspected by CT\n\n" + CLEAN,
         CLEAN.replace("\n", "\n,,\n\n"),
         CLEAN.replace("file,label,layer", "File,LABEL,Layer").replace("ok,2", "OK,2"),
@@ -54,7 +56,6 @@ def test_a_table_reads_alike_however_it_was_saved(folder, table):
         (CLEAN.replace("label", "verdict"), "no header with the columns 'file' and 'label'"),
         (CLEAN.replace("f2", "f3"), "line 3: there is no file 'frames/f3.png'"),
         (CLEAN + "frames/f1.png,pore,1\n", "line 5: frames/f1.png is 'pore' here and 'ok'"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
         ("file,label\n", "no labelled frames"),
     ],
 )

@@ -28,7 +28,7 @@ def score(
     if out_file.resolve() in (model.resolve(), source.resolve()):
         raise InputError(f"--out {out_file} would overwrite an input; name another file")
     if source.resolve() in out_file.resolve().parents and any(
-        each.suffix.lower() == ".csv" for each in list_images(source)
+        each.suffix.lower() == out_file.suffix.lower() for each in list_images(source)
     ):
         raise InputError(
             f"--out {out_file} would lie among CSV frames and be taken for one; name another folder"

@@ -1,4 +1,4 @@
-"""CSV files as spreadsheets and people save them."""
+"""Tables as spreadsheets and people save them."""
 
 import csv
 import io
@@ -6,11 +6,21 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from meltwatch_models.csv_text import find_separator, split
+from python_calamine import CalamineError, CalamineWorkbook
+
+from meltwatch_models.csv_text import decode_text, find_separator, split
 from meltwatch_models.errors import InputError
 
 MAX_TABLE_BYTES = 100_000_000
 _HEADER_LINES = 30
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", *_WORKBOOKS, ".tsv", ".txt")
+
+
+def find_table(folder: Path, stem: str) -> Path | None:
+    """The table of that name in `folder`, in any letter case; CSV goes before other kinds."""
+    files = {path.name.lower(): path for path in folder.iterdir()}
+    return next((files[stem + each] for each in TABLE_SUFFIXES if stem + each in files), None)
 
 
 def read_rows(
@@ -34,15 +44,21 @@ def read_rows(
             raise InputError(
                 f"{table} is over the limit of {MAX_TABLE_BYTES // 10**6} MB; split it"
             )
-        text = io.StringIO(table.read_text(encoding="utf-8-sig"))
-        for above, line in enumerate(islice(text, _HEADER_LINES), 1):  # noqa: B007
-            if separator := find_separator(line, lambda cells: is_header(set(named(cells)))):
+        for text in _sheets(table):
+            lines = enumerate(islice(text, _HEADER_LINES), 1)
+            headers = (
+                (number, line, found)
+                for number, line in lines
+                if (found := find_separator(line, lambda cells: is_header(set(named(cells)))))
+            )
+            if header := next(headers, None):
                 break
         else:
             raise InputError(
                 f"{table} has no header with {wanted} in its first {_HEADER_LINES} lines; "
                 f"add one, such as: {example}"
             )
+        above, line, separator = header
         columns = named(next(split([line], separator)))
         if twice := [name for name in columns if name and columns.count(name) > 1]:
             raise InputError(f"{table}, line {above}: two columns are '{twice[0]}'; rename one")
@@ -58,7 +74,30 @@ def read_rows(
                 yield above + reader.line_num, dict(zip(columns, cells, strict=False))
     except OSError as error:
         raise InputError(f"cannot read {table}: {error.strerror}; check the path") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{table} is not UTF-8 text; save it as 'CSV UTF-8'") from error
     except csv.Error as error:
         raise InputError(f"{table} is not valid CSV ({error}); check its quotes") from error
+
+
+def _sheets(table: Path) -> Iterator[io.StringIO]:
+    """A text file, or each sheet of a workbook as the text that Excel would save."""
+    if table.suffix.lower() not in _WORKBOOKS:
+        yield io.StringIO(decode_text(table.read_bytes()), newline=None)
+        return
+    try:
+        with CalamineWorkbook.from_path(table) as workbook:
+            sheets = [
+                workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in workbook.sheet_names
+            ]
+    except CalamineError as error:
+        raise InputError(f"{table} is not a readable workbook ({error}); save it again") from error
+    for rows in sheets:
+        text = io.StringIO()
+        csv.writer(text, delimiter="\t").writerows(map(_cell_text, row) for row in rows)
+        text.seek(0)
+        yield text
+
+
+def _cell_text(cell: object) -> str:
+    """A workbook holds every number as a float, but layer 3 is not layer 3.0."""
+    return f"{cell:.0f}" if isinstance(cell, float) and cell.is_integer() else str(cell)

@@ -3,16 +3,14 @@
 from pathlib import Path
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import IMAGE_SUFFIXES
 from meltwatch_stream.camera.settings import CameraSettings
 from meltwatch_stream.settings import Settings
-from meltwatch_stream.sources.images import ImageReader
 from meltwatch_stream.sources.reader import FrameReader
 from meltwatch_stream.sources.recording import RecordingReader, is_recording
 from meltwatch_stream.sources.replay import Replay
 from meltwatch_stream.sources.simulated import SimulatedReader
 from meltwatch_stream.sources.source import Source
-from meltwatch_stream.sources.video import VideoReader
+from meltwatch_stream.sources.stored import FileReader
 
 
 def open_reader(path: Path) -> FrameReader:
@@ -21,9 +19,7 @@ def open_reader(path: Path) -> FrameReader:
         return RecordingReader(path)
     if not path.exists():
         raise InputError(f"{path} does not exist; name a folder of frames, a video or a recording")
-    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-        return ImageReader(path)
-    return VideoReader(path)
+    return FileReader(path)
 
 
 def camera_settings(settings: Settings, camera: CameraSettings) -> CameraSettings:

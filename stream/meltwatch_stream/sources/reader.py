@@ -15,6 +15,8 @@ class FrameReader:
     fps: float | None = None
     """The rate at which the frames were taken, where that is known."""
     full_scale: float | None = None
+    in_order = True
+    """Whether frames are best read one after another, by one thread."""
     is_cropped = False
     """Whether the camera's region has been applied already."""
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from meltwatch_models.errors import InputError
+from meltwatch_models.frames import files_of
 from meltwatch_models.info import Capture
 from meltwatch_models.output import whole_file
 from meltwatch_stream.files.frame_sets import whole_folder, write_listing
@@ -77,14 +78,15 @@ def _copy(folder: DataFolder, model: str, listing: Path) -> None:
     listed = msgspec.json.decode(listing.read_bytes(), type=FrameList)
     if listed.model != model:
         raise InputError(f"{listing} is of another model")
-    size = sum(Path(each.file).stat().st_size for each in listed.frames)
+    size = sum(file.stat().st_size for each in listed.frames for file in files_of(Path(each.file)))
     if size > min(MAX_UNASKED_BYTES, shutil.disk_usage(folder.path).free - RESERVE_BYTES):
         raise InputError(f"at {size / 1e9:.1f} GB it is too large to copy unasked")
 
     def copies(draft: Path) -> Iterator[dict[str, str]]:
         for number, each in enumerate(listed.frames):
             name = f"{number:07d}{Path(each.file).suffix}"
-            shutil.copyfile(each.file, draft / name)
+            for file in files_of(Path(each.file)):
+                shutil.copyfile(file, (draft / name).with_suffix(file.suffix))
             yield {"file": name, "label": each.label, "group": each.group}
 
     with whole_folder(place(folder, model)) as draft:

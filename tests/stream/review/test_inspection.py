@@ -146,7 +146,6 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(table, text):
         (CLEAN.replace("wall", ""), "names no job"),
         (CLEAN.replace("pore", ""), "has no label"),
         (CLEAN.replace("label", "what"), "no header with the column 'label'"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_the_cause(table, text, message):

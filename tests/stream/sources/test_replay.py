@@ -113,17 +113,19 @@ def test_the_missing_end_of_a_truncated_video_is_counted(tmp_path, name, codec):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("gone", "does not exist"), ("", "holds no"), ("a.mp4", "not a readable")]
+    ("name", "message"),
+    [("gone", "does not exist"), ("empty", "holds no"), ("a.mp4", "not a readable")],
 )
 def test_what_is_no_source_is_named(tmp_path, name, message):
     (tmp_path / "a.mp4").write_bytes(b"junk")
+    (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match=message):
         open_reader(tmp_path / name)
 
 
 def test_a_real_video_is_read_whole(real_data):
     assert "unreadable" not in (
-        played := play(Replay(open_reader(next((real_data / "wire-arc-video").iterdir()))))
+        played := play(Replay(open_reader(real_data / "wire-arc-video" / "compressed_0mm.mp4")))
     )
     assert len(played) == 496
 

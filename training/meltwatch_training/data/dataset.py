@@ -1,12 +1,9 @@
 """Labelled frames, read only when they are needed."""
 
-import threading
 import unicodedata
-import weakref
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -14,14 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from meltwatch_models.errors import InputError
-from meltwatch_models.frames import Frame, FrameFile, count_frames, read_image
+from meltwatch_models.frames import Frame, length_and_rate
 from meltwatch_models.info import Capture
+from meltwatch_models.open_files import OpenFiles
 from meltwatch_stream.store.folder import DATABASE
 from meltwatch_stream.store.labelling.labels import GOOD, MEANS_GOOD, means_good
 from meltwatch_training.arrays import Ints, Mask, Names
 from meltwatch_training.data.cell_data import cell_examples
 from meltwatch_training.data.example import Example
-from meltwatch_training.data.labels import list_entries
+from meltwatch_training.data.labels import list_data
 
 GOOD_NAMES = MEANS_GOOD[:5]
 """The names that messages suggest; the others count too."""
@@ -113,27 +111,34 @@ class Dataset:
 
 
 def load_dataset(*folders: Path | str, good: str | None = None) -> Dataset:
-    """List the frames of one or more data folders. No image is decoded yet."""
+    """List the frames of one or more data folders or recordings. No image is decoded yet."""
+    places = list(map(Path, folders))
+    plain = [place for place in places if not (place / DATABASE).is_file()]
+    listed = dict(zip(plain, list_data(plain, good), strict=True))
     examples: list[Example] = []
-    captures, unlabelled, stacks = [], 0, _Stacks()
-    for folder in map(Path, folders):
-        # Layer 3 of one build is not layer 3 of another.
-        prefix = f"{folder.as_posix()}/" if len(folders) > 1 else ""
-        if (folder / DATABASE).is_file():
-            logged, capture = cell_examples(folder)
+    captures, beside, files = [], cache(Capture.beside), cache(OpenFiles)
+    for place in places:
+        if place not in listed:
+            logged, capture = cell_examples(place)
             examples += logged
             captures.append(capture)
             continue
-        entries = list_entries(folder)
-        captures.append(Capture.beside(folder) or Capture())
-        unlabelled += sum(not entry.label for entry in entries)
-        for path, label, group in entries:
-            name = path.as_posix().removeprefix(f"{folder.as_posix()}/")
-            pages = count_frames(path) if label else 0
+        folder = place if place.is_dir() else place.parent
+        # Layer 3 of one build is not layer 3 of another.
+        prefix = f"{folder.as_posix()}/" if len(places) > 1 else ""
+        captures.append(stated := beside(folder) or Capture())
+        for path, label, group in listed[place]:
+            name = prefix + path.as_posix().removeprefix(f"{folder.as_posix()}/")
+            pages, fps = length_and_rate(path) if label else (0, None)
+            capture, group = stated, group and prefix + group
+            if pages > 1:
+                capture, group = beside(path.parent) or stated, group or name
+                captures.append(capture.model_copy(update={"fps": capture.fps or fps}))
             for page in range(pages):
-                title = prefix + name + (f", frame {page}" if pages > 1 else "")
-                read = partial(stacks.read if pages > 1 else read_image, path, page)
-                examples.append(Example(title, read, label, group and prefix + group, file=path))
+                title = f"{name}, frame {page}" if pages > 1 else name
+                read = partial(files(capture.palette).read, path, page)
+                examples.append(Example(title, read, label, group, file=path))
+    unlabelled = sum(not entry.label for entries in listed.values() for entry in entries)
     return replace(Dataset.of(examples, good, join_captures(captures)), unlabelled=unlabelled)
 
 
@@ -147,31 +152,15 @@ def join_captures(captures: Sequence[Capture]) -> Capture:
                     f"the frames were taken with different camera settings ({node} is {value} "
                     f"and {camera[node]}); train one model for each setting"
                 )
+    palettes = {capture.palette for capture in captures if capture.palette}
+    if len(palettes) > 1:
+        raise InputError("the frames have different palettes; export them all with one")
     return Capture(
+        palette=next(iter(palettes), None),
         simulated=any(capture.simulated for capture in captures),
         fps=max((capture.fps for capture in captures if capture.fps), default=None),
         camera=camera,
     )
-
-
-class _Stacks:
-    """Keeps the last stack open, since opening a TIFF anew walks through all its pages."""
-
-    def __init__(self) -> None:
-        self._lock, self._open = threading.Lock(), ExitStack()
-        self._file: FrameFile | None = None
-        weakref.finalize(self, self._open.close)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return _Stacks, ()
-
-    def read(self, path: Path, page: int) -> Frame:
-        with self._lock:
-            if self._file is None or self._file.path != path:
-                self._file = FrameFile(path)
-                self._open.close()
-                self._open.enter_context(closing(self._file))
-            return self._file.read(page)
 
 
 def _preference(name: str) -> tuple[int, str]:
