@@ -1,11 +1,13 @@
 """The `meltwatch` command as `child_command` starts it: interrupted when its parent goes."""
 
+import json
 import os
 import signal
 import sys
 import threading
 
 from meltwatch.cli import main
+from meltwatch_models.errors import code_of
 
 
 def _interrupt_when_orphaned() -> None:
@@ -16,4 +18,9 @@ def _interrupt_when_orphaned() -> None:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=_interrupt_when_orphaned, daemon=True).start()
-    main()
+    try:
+        main()
+    except SystemExit as end:
+        if end.__cause__ and "--json" in sys.argv:  # the parent reads this, not the log
+            print(json.dumps({"error": str(end.__cause__), "code": code_of(end.__cause__)}))
+        raise

@@ -1,7 +1,6 @@
 """The `meltwatch` command."""
 
 import logging
-import sys
 from typing import Annotated
 
 import typer
@@ -81,4 +80,4 @@ def main() -> None:
         app(prog_name="meltwatch")
     except (MeltwatchError, OSError) as error:
         err.print(f"meltwatch: {error}", style="red")
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        raise SystemExit(2 if isinstance(error, InputError) else 1) from error

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from meltwatch.children import child_command
+from meltwatch_models.errors import ErrorCode
 
 
 class Task:
@@ -19,6 +20,7 @@ class Task:
         self.elapsed_s = 0.0
         self.result: dict[str, Any] | None = None
         self.error: str | None = None
+        self.error_code: ErrorCode | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, args=arguments, daemon=True)
         self._thread.start()
@@ -48,8 +50,8 @@ class Task:
                 elif self._stopping.is_set():
                     self.error = "it was stopped"
                 else:
-                    said = "\n".join(self.steps).partition("meltwatch: ")[2]
-                    last = "".join(self.steps[-1:])
-                    self.error = said or f"status {child.returncode} after: {last}"
+                    said = json.loads(result.read_bytes() or "{}")
+                    crash = f"status {child.returncode} after: {''.join(self.steps[-1:])}"
+                    self.error_code, self.error = said.get("code"), said.get("error", crash)
         except (OSError, ValueError) as error:
             self.error = str(error)

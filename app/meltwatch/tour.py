@@ -22,7 +22,7 @@ from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import Label
 from meltwatch_stream.store.log import Actor
-from meltwatch_stream.store.promotion_checks import PromotionCheck
+from meltwatch_stream.store.promotion_checks import FALSE_ALARMS, PromotionCheck
 from meltwatch_stream.store.queries import history
 
 UNKNOWN_KIND = "stubbing"
@@ -129,7 +129,7 @@ class Tour:
         gains = "; ".join(
             f"{each.name} {percent(each.active)} to {percent(each.challenger)}"
             for each in gate.comparisons
-            if UNKNOWN_KIND in each.name or "false" in each.name
+            if UNKNOWN_KIND in each.name or each.name == FALSE_ALARMS
         )
         self._say(
             f"Step 4 of 5, a better model. {gate.challenger} passed the gate, on tracks that "

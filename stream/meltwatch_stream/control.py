@@ -3,18 +3,20 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.camera.settings import Region
+from meltwatch_stream.messages import Expect, Request
 from meltwatch_stream.review import labelling
 from meltwatch_stream.review.labelling import Labelled
-from meltwatch_stream.store import alarms, jobs, log, recipes
+from meltwatch_stream.store import alarms, jobs, log, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
 from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import Label
 
 _FOLLOW_S = 30
+Answer = TypeVar("Answer")
 
 
 class Control:
@@ -22,6 +24,9 @@ class Control:
 
     Where a monitor is running, a method returns once the monitor has made the change, and raises
     `MeltwatchError` if the monitor refused it. Methods return what was done, in words.
+
+    A change is refused if what `expect` names is no longer so. `request` is stored with the
+    change, so that its repeat can be told.
     """
 
     def __init__(
@@ -29,8 +34,11 @@ class Control:
         folder: DataFolder,
         actor: log.Actor | None = None,
         pause: Callable[[], None] = lambda: time.sleep(0.02),
+        expect: Expect | None = None,
+        request: Request | None = None,
     ) -> None:
         self._folder, self._actor, self._pause = folder, actor or log.Actor.local(), pause
+        self._expect, self._request = expect, request
 
     def acknowledge(self, alarm: str) -> str:
         """Acknowledge one alarm by its id, or `all`."""
@@ -80,10 +88,10 @@ class Control:
             wait = not now and jobs.open_job(db) is not None
             return recipes.promote(db, actor, model, wait, recipe)
 
-        return self._change(change)
+        return self._change(change, recipe)
 
     def roll_back(self, recipe: str | None = None) -> str:
-        return self._change(partial(recipes.roll_back, recipe=recipe))
+        return self._change(partial(recipes.roll_back, recipe=recipe), recipe)
 
     def label(self, run: str, first_seq: int, last_seq: int, label: str) -> Labelled:
         """Say what a range of frames really was. Pixels still in the monitor's memory are kept."""
@@ -102,32 +110,49 @@ class Control:
         name = labels.class_name(label.label)
         if self._folder.is_monitored:
             # The newest frames and verdicts are still in the monitor's memory.
-            self._change(partial(labelling.ask_for_frames, label=label))
-
+            asking = Control(self._folder, self._actor, self._pause)
+            asking._change(partial(labelling.ask_for_frames, label=label))
         note = f"frames {label.first_seq} to {label.last_seq} of run {label.run}{remark} are {name}"
-        with self._folder.writing() as db:
+
+        def change(db: Db, actor: log.Actor) -> Labelled:
             labelling.check_range(db, label)
-            number = labels.add(db, self._actor, "person", note, [label])
-        with self._folder.reading() as db:
-            return labelling.outcome(db, number)
+            return labelling.outcome(db, labels.add(db, actor, "person", note, [label]))
+
+        return self._commit(change)[0]
 
     def _adjust(self, recipe: str | None, **values: Any) -> str:
-        return self._change(partial(recipes.adjust, recipe=recipe, **values))
+        return self._change(partial(recipes.adjust, recipe=recipe, **values), recipe)
 
-    def _change(self, change: Callable[[Db, log.Actor], str]) -> str:
-        with self._folder.writing() as db:
-            done, number = change(db, self._actor), log.last_number(db)
+    def _change(self, change: Callable[[Db, log.Actor], str], recipe: str | None = None) -> str:
+        """Make a change, and wait for the monitor's answer to this one."""
+        done, number = self._commit(change, recipe)
         deadline_s = time.monotonic() + _FOLLOW_S
-        while self._folder.is_monitored:
-            self._pause()
+        while True:
+            monitored = self._folder.is_monitored
             with self._folder.reading() as db:
-                if get_state(db, "followed", 0) >= number:
-                    for entry in log.after(db, number):
-                        if entry.action is log.Event.REFUSE:
-                            raise MeltwatchError(entry.detail)
-                    break
-            if time.monotonic() > deadline_s:
-                raise MeltwatchError(
-                    f"it is stored, but the monitor has not followed in {_FOLLOW_S} s"
-                )
-        return done
+                stored, followed = requests.get(db, number), get_state(db, "followed", 0)
+            if stored.refusal:
+                raise MeltwatchError(stored.refusal, "refused")
+            if followed >= stored.entry or not monitored:
+                return done
+            self._wait(deadline_s, "it is stored, but the monitor has not followed")
+
+    def _commit(
+        self, change: Callable[[Db, log.Actor], Answer], recipe: str | None = None
+    ) -> tuple[Answer, int]:
+        """Wait while the monitor may yet refuse another change, so that none builds on that."""
+        deadline_s = time.monotonic() + _FOLLOW_S
+        while True:
+            with self._folder.writing() as db:
+                if not (requests.unanswered(db) and self._folder.is_monitored):
+                    if self._expect:
+                        requests.check(db, self._expect, recipe)
+                    before, done = recipes.in_force(db), change(db, self._actor)
+                    switch = recipes.Switch(before, recipes.in_force(db))
+                    return done, requests.add(db, self._request, str(done), switch)
+            self._wait(deadline_s, "nothing was done: the monitor has not followed another change")
+
+    def _wait(self, deadline_s: float, complaint: str) -> None:
+        if time.monotonic() > deadline_s:
+            raise MeltwatchError(f"{complaint} in {_FOLLOW_S} s", "unanswered")
+        self._pause()

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from meltwatch_models.errors import ErrorCode
+
 MAX_INBOUND_BYTES = 16_384
 SILENT_S = 3.0
 """With no `status` for this long, the monitor is down."""
@@ -187,10 +189,21 @@ class LabelMessage(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     by: Name = "mqtt"
 
 
+class Expect(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What the sender saw. If any of it has changed, the request is refused. Null is none."""
+
+    job: Name | UnsetType | None = UNSET
+    recipe: Name | UnsetType = UNSET
+    model: Name | UnsetType | None = UNSET
+    upcoming_model: Name | UnsetType | None = UNSET
+    alarms: Annotated[list[Name], Meta(description="Newest unacknowledged.")] | UnsetType = UNSET
+
+
 class _Command(Struct, frozen=True, kw_only=True, tag_field="command", forbid_unknown_fields=True):
     v: Literal[1] = 1
     id: Annotated[Name, Meta(description="The request's id. A repeat gets the first reply again.")]
     by: Name = "mqtt"
+    expect: Expect | UnsetType = UNSET
 
 
 class Acknowledge(_Command, frozen=True, kw_only=True, tag="acknowledge"):
@@ -235,6 +248,7 @@ class Reply(Struct, frozen=True, kw_only=True):
     id: str | None
     ok: bool
     message: str
+    code: ErrorCode | UnsetType = UNSET
 
 
 PAYLOADS: dict[str, Any] = {

@@ -53,7 +53,11 @@ def test_commands_take_effect_once_and_outlast_a_restart(
         assert not listener.command("set_threshold", id="once", threshold=0.6)["ok"]
         assert listener.wait("frame", fresh=True)["settings"] == 2
         for wrong in ({"threshold": 2}, {"treshold": 0.2}):
-            assert not listener.command("set_threshold", **wrong)["ok"]
+            assert listener.command("set_threshold", **wrong)["code"] == "invalid"
+        status = listener.wait("status", fresh=True)
+        seen = {name: status[name] for name in ("recipe", "model", "upcoming_model")}
+        assert listener.command("acknowledge", alarm=alarm["id"], expect=seen | {"job": None})["ok"]
+        assert listener.command("rollback", expect=seen | {"job": "A"})["code"] == "changed"
         assert "no alarm" in listener.command("acknowledge", alarm="nothing")["message"]
         assert alarm["id"] not in listener.wait("status", fresh=True)["alarms"]["unacknowledged"]
     with monitoring(tmp_path, broker, listener, settings):

@@ -83,7 +83,7 @@ class CameraSource:
             self._connection.reconfigure(settings)
         except DEVICE_ERRORS as error:
             self._lose(error)
-            raise MeltwatchError(self.fault) from error
+            raise MeltwatchError(str(self.fault)) from error
         self.settings = settings
         self._adopt(self._connection)
 

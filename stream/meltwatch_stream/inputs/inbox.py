@@ -56,7 +56,8 @@ class Inbox:
                     "ignored a `%s` message (%d so far): %.300s", message.name, count, error
                 )
             if message.name != "context" and not message.retained:
-                self._reply(Reply(id=_request_id(message.payload), ok=False, message=str(error)))
+                key = _request_id(message.payload)
+                self._reply(Reply(id=key, ok=False, message=str(error), code="invalid"))
 
     def _accept(self, message: Inbound) -> None:
         if len(message.payload) > MAX_INBOUND_BYTES:

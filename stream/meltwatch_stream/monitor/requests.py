@@ -1,4 +1,4 @@
-"""The monitor's back office: it answers requests, and follows changes to the data folder.
+"""Answering the monitor's requests, and following changes to the data folder.
 
 It has its own thread, since loading a model or writing to disk may take long. Whatever touches
 the monitor's state is handed to the monitor's thread, which does it between two batches.
@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
-from meltwatch_models.errors import InputError, MeltwatchError
+from meltwatch_models.errors import InputError, MeltwatchError, code_of
 from meltwatch_stream.control import Control
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.messages import (
@@ -31,7 +31,7 @@ from meltwatch_stream.review import labelling
 from meltwatch_stream.store import alarms, jobs, log, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, Db, get_state, set_state
 from meltwatch_stream.store.log import Event
-from meltwatch_stream.store.recipes import Choice
+from meltwatch_stream.store.recipes import Choice, Switch
 from meltwatch_stream.store.writer import StoreWriter
 
 MAX_REQUESTS = 10_000
@@ -41,7 +41,7 @@ logger = logging.getLogger("meltwatch")
 
 
 class RequestTarget(Protocol):
-    """What the desk may ask of the monitor. Only `call` may be used from the desk's thread."""
+    """What may be asked of the monitor. From another thread, the rest go through `call`."""
 
     def call(self, change: Callable[[], object]) -> None: ...
     def switch(self, recipe: Recipe) -> None: ...
@@ -65,7 +65,7 @@ class RequestHandler:
         self._run, self._recorder, self._in_force = run, recorder, in_force
         self._requests: queue.Queue[Request] = queue.Queue(MAX_REQUESTS)
         self._closing = threading.Event()
-        self._lookout: Db | None = None
+        self._db: Db | None = None
         self._thread = threading.Thread(target=self._work, name="meltwatch-requests", daemon=True)
 
     def start(self) -> None:
@@ -97,27 +97,26 @@ class RequestHandler:
                 continue
             with suppress(MeltwatchError):  # the monitor is stuck; the sender will ask again
                 self._target.call(partial(self._target.reply, self._answer(request)))
-        if self._lookout is not None:
-            self._lookout.close()
+        if self._db is not None:
+            self._db.close()
 
     def _answer(self, request: Request) -> Reply:
-        key = request.request if isinstance(request, LabelMessage) else request.id
+        key = requests.id_of(request) or request.id
         try:
             with self._folder.reading() as db:
-                earlier = requests.earlier_answer(db, key, request)
-            if earlier is not None:
-                return Reply(id=key, ok=True, message=earlier)
-            self._writer.catch_up()
-            done = self._obey(request)
-            if key is not None:
-                with self._folder.writing() as db:
-                    requests.remember(db, key, request, done)
+                earlier = requests.earlier(db, request)
+            if earlier and earlier.refusal:
+                raise MeltwatchError(earlier.refusal, "refused")
+            done = earlier.answer if earlier else self._obey(request)
+            return Reply(id=key, ok=True, message=done)
         except Exception as error:  # whatever went wrong, the sender gets an answer
-            return Reply(id=key or request.id, ok=False, message=str(error))
-        return Reply(id=key or request.id, ok=True, message=done)
+            return Reply(id=key, ok=False, message=str(error), code=code_of(error))
 
     def _obey(self, command: Request) -> str:
-        control = Control(self._folder, log.Actor(command.by, "mqtt"), pause=self._follow)
+        self._writer.catch_up()
+        expect = None if isinstance(command, LabelMessage) else command.expect or None
+        actor = log.Actor(command.by, "mqtt")
+        control = Control(self._folder, actor, self._follow, expect, command)
         match command:
             case LabelMessage(id=str(alarm), run=None, seq=None, first_seq=None, last_seq=None):
                 return str(control.label_alarm(alarm, command.label))
@@ -143,40 +142,44 @@ class RequestHandler:
     def _follow(self) -> None:
         """Have the monitor carry out what the log holds and it has not yet seen."""
         # Kept open: a new connection for each look takes a millisecond, which delays frames.
-        self._lookout = self._lookout or self._folder.connect()
-        entries = log.after(self._lookout, get_state(self._lookout, "followed", 0))
-        if not entries:
+        self._db = self._db or self._folder.connect()
+        if (followed := get_state(self._db, "followed", 0)) >= log.last_number(self._db):
             return
-        last, entries = entries[-1].n, [each for each in entries if not each.restored]
         self._writer.catch_up()
         with self._folder.reading() as db:
+            logged, asked = log.after(db, followed), requests.unanswered(db)
+            entries = [each for each in logged if not each.restored]
             wanted, job = recipes.choice(db), jobs.open_job(db)
             acknowledged = [
                 (alarms.get(db, entry.subject), entry.who, entry.t_us)
                 for entry in entries
                 if entry.action is Event.ACKNOWLEDGE and entry.subject
             ]
+        new_job = any(each.action in _OF_JOBS and each.via != "monitor" for each in entries)
 
         def catch_up() -> None:
             for alarm, by, t_us in acknowledged:
                 self._target.acknowledge(alarm, by, t_us)
-            if any(each.action in _OF_JOBS and each.via != "monitor" for each in entries):
+            if new_job:
                 self._target.set_job(job)
 
         self._target.call(catch_up)
         for entry in entries:
-            if (asked := labelling.asked_frames(entry, self._run)) is not None:
-                self._recorder.secure(asked)
+            if (frames := labelling.asked_frames(entry, self._run)) is not None:
+                self._recorder.secure(frames)
         refusal = self._switch(wanted) if wanted != self._in_force else None
         self._writer.catch_up()
         with self._folder.writing() as db:
             if refusal is not None:
-                set_state(db, "recipe", self._in_force[0])
-                recipes.store(db, *self._in_force)
-                if self._in_force[1].upcoming and self._in_force[1].upcoming == wanted[1].model:
-                    recipes.withdraw(db, self._in_force[0], refusal)
+                number, switch = asked or (0, Switch(self._in_force, wanted))
+                recipes.undo(db, switch)
+                (name, before), (_, after) = switch
+                if withdrawn := before.upcoming and before.upcoming == after.model:
+                    recipes.withdraw(db, name, refusal)
+                if not (withdrawn and new_job):  # that request was for the job, which did end
+                    requests.refuse(db, number, refusal)
                 log.append(db, log.MONITOR, Event.REFUSE, wanted[0], refusal)
-            set_state(db, "followed", last)
+            set_state(db, "followed", logged[-1].n)
 
     def _switch(self, wanted: tuple[str, Choice]) -> str | None:
         """Load and warm a recipe here, then have the monitor take it; or say why not."""

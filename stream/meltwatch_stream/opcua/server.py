@@ -67,8 +67,8 @@ class CellServer:
         if fields := {CONTEXT[name][0]: value for name, value in values.items() if name in CONTEXT}:
             self._context.send(fields)
         shown = self._space.shown
-        for name, value in commands.items():
-            self._commands.written(name, value, shown[name], who, shown["Monitor.Recipe"])
+        for name in commands:
+            self._commands.written(name, shown[name], shown | values, who)
         await self._space.show(values | self._commands.values())
 
 

@@ -59,8 +59,8 @@ CELL = {
 
 OUTPUTS = CELL | {
     "Command.Busy": Variable("Boolean", "A command is being carried out."),
-    "Command.Ok": Variable("Boolean", "The last command is done, and succeeded."),
-    "Command.Message": Variable("String", "What it did, or why it failed."),
+    "Command.Ok": Variable("Boolean", "All commands since Busy last rose succeeded."),
+    "Command.Message": Variable("String", "What each did, or why it failed."),
 }
 
 CONTEXT = {
@@ -82,4 +82,7 @@ INPUTS = {
     "Command.Recipe": Variable("String", "Selects this recipe."),
     "Command.AcknowledgeAll": Variable("Boolean", "Going to true acknowledges every alarm."),
     "Command.AcknowledgeId": Variable("String", "A new id acknowledges that alarm."),
+    "Command.ExpectJob": Variable("String", "Unless empty, commands need this job to be open."),
+    "Command.ExpectRecipe": Variable("String", "Unless empty, they need this recipe selected."),
+    "Command.ExpectModel": Variable("String", "Unless empty, they need this model active."),
 }

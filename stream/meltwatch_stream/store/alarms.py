@@ -47,7 +47,7 @@ def active(db: Db) -> list[Alarm]:
 
 
 def unacknowledged(db: Db) -> list[str]:
-    return column(db, "SELECT id FROM alarms WHERE NOT acknowledged ORDER BY raised_us")
+    return column(db, "SELECT id FROM alarms WHERE NOT acknowledged ORDER BY raised_us, rowid")
 
 
 def acknowledge(db: Db, actor: log.Actor, alarm_id: str) -> str:

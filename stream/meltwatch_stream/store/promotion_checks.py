@@ -12,6 +12,8 @@ from meltwatch_stream.store.rows import insert, value
 
 Finding: TypeAlias = Literal["better", "within margin", "unclear", "worse"]
 CheckVerdict: TypeAlias = Literal["pass", "fail", "too little evidence"]
+FALSE_ALARMS = "false alarms in the random sample"
+"""The name of the one comparison in which less is better."""
 
 
 class Comparison(Struct, frozen=True):

@@ -1,10 +1,10 @@
 """What is in force for each recipe: its model, threshold, region and scale."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.settings.schema import DEFAULT_RECIPE
@@ -38,6 +38,13 @@ class Choice(msgspec.Struct, frozen=True):
         )
 
 
+class Switch(NamedTuple):
+    """The selected recipe's name and choice, before and after a change."""
+
+    before: tuple[str, Choice]
+    after: tuple[str, Choice]
+
+
 _decode = msgspec.json.Decoder(Choice).decode
 
 
@@ -60,6 +67,20 @@ def choice(db: Db, recipe: str | None = None) -> tuple[str, Choice]:
     if name not in known:
         raise InputError(f"there is no recipe {name!r}; the settings have: {', '.join(known)}")
     return name, known[name]
+
+
+def in_force(db: Db) -> tuple[str, Choice]:
+    """As `choice`, but it also serves where the settings no longer have the selected recipe."""
+    return (name := selected(db)), choices(db).get(name, Choice())
+
+
+def undo(db: Db, switch: Switch) -> None:
+    """Take back what `switch` changed, and nothing that was changed since."""
+    (name, before), (selected_after, after) = switch
+    set_state(db, "recipe", name)
+    if name == selected_after:
+        changed = {key: old for key, old in asdict(before).items() if old != getattr(after, key)}
+        store(db, name, replace(choice(db, name)[1], **changed))
 
 
 def store(db: Db, name: str, current: Choice) -> None:

@@ -1,27 +1,82 @@
-"""Requests that were carried out, so that a repeat has no effect."""
+"""Recent requests. Each is stored with its change, and holds the monitor's answer to it."""
 
-import msgspec
+from typing import NamedTuple
+
+from msgspec import UNSET, json
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.clock import now_us
-from meltwatch_stream.messages import Request
-from meltwatch_stream.store.folder import Db
+from meltwatch_stream.messages import Expect, LabelMessage, Request
+from meltwatch_stream.store import alarms, jobs, log, recipes
+from meltwatch_stream.store.folder import Db, get_state
+from meltwatch_stream.store.recipes import Switch
+from meltwatch_stream.store.rows import insert, select
 
 # A PLC's counter starts over; its old ids must not swallow new requests for ever.
 REMEMBERED_US = 600 * 10**6
 
 
-def earlier_answer(db: Db, key: str | None, request: Request) -> str | None:
-    row = db.execute(
-        "SELECT request, answer FROM requests WHERE id = ? AND abs(t_us - ?) < ?",
-        (key, now_us(), REMEMBERED_US),
-    ).fetchone()
-    if row is not None and row["request"] != msgspec.json.encode(request):
-        raise InputError(f"the id {key!r} was just used for another request; give each its own")
-    return None if row is None else str(row["answer"])
+class StoredRequest(NamedTuple):
+    n: int
+    request: bytes | None
+    answer: str
+    entry: int
+    """The monitor has answered once it has followed the log up to here."""
+    switch: str | None
+    refusal: str | None
 
 
-def remember(db: Db, key: str, request: Request, answer: str) -> None:
+def check(db: Db, expect: Expect, recipe: str | None) -> None:
+    """Refuse a request about `recipe`, by default the selected one, if its sender saw otherwise."""
+    name, choice = recipes.in_force(db)
+    choice = recipes.choice(db, recipe)[1] if recipe else choice
+    job, model, upcoming = jobs.open_job(db), choice.model, choice.upcoming
+    facts = {"job": job, "recipe": name, "model": model, "upcoming_model": upcoming}
+    for field, now in facts.items():
+        if (seen := getattr(expect, field)) not in (UNSET, now):
+            change = f"the {field.replace('_', ' ')} is {now or 'none'}, not {seen or 'none'}"
+            raise InputError(f"{change}, so nothing was done; look again", "changed")
+    # `status` lists only the newest, so older ones may be left out.
+    if expect.alarms is not UNSET:
+        seen = set(expect.alarms)
+        if seen != set(alarms.unacknowledged(db)[-len(seen) :]):
+            change = "the unacknowledged alarms have changed"
+            raise InputError(f"{change}, so nothing was done; look again", "changed")
+
+
+def id_of(request: Request) -> str | None:
+    return request.request if isinstance(request, LabelMessage) else request.id
+
+
+def add(db: Db, request: Request | None, answer: str, switch: Switch) -> int:
     db.execute("DELETE FROM requests WHERE t_us < ?", (now_us() - REMEMBERED_US,))
-    row = key, now_us(), msgspec.json.encode(request), answer
-    db.execute("INSERT INTO requests (id, t_us, request, answer) VALUES (?, ?, ?, ?)", row)
+    return insert(
+        db, "requests", t_us=now_us(), id=request and id_of(request), answer=answer,
+        request=request and json.encode(request), entry=log.last_number(db),
+        switch=None if switch.before == switch.after else json.encode(switch).decode(),
+    )  # fmt: skip
+
+
+def get(db: Db, number: int) -> StoredRequest:
+    return select(db, StoredRequest, "requests WHERE n = ?", (number,))[0]
+
+
+def earlier(db: Db, request: Request) -> StoredRequest | None:
+    """The request that this one repeats."""
+    key, source = id_of(request), "requests WHERE id = ? AND abs(t_us - ?) < ?"
+    found = next(iter(select(db, StoredRequest, source, (key, now_us(), REMEMBERED_US))), None)
+    if found and found.request != json.encode(request):
+        raise InputError(f"the id {key!r} was just used for another request; give each its own")
+    return found
+
+
+def unanswered(db: Db) -> tuple[int, Switch] | None:
+    """The request that the monitor may yet refuse. None is stored after it, so it is the last."""
+    for last in select(db, StoredRequest, "requests ORDER BY n DESC LIMIT 1"):
+        if last.switch and not last.refusal and last.entry > get_state(db, "followed", 0):
+            return last.n, json.decode(last.switch, type=Switch)
+    return None
+
+
+def refuse(db: Db, number: int, why: str) -> None:
+    db.execute("UPDATE requests SET refusal = ? WHERE n = ?", (why, number))

@@ -183,6 +183,18 @@ def test_recipe_alarm_and_acknowledgement(cell, plc):
     assert (first.who, first.via, first.subject) == ("plc7", "opcua", alarm)
 
 
+def test_a_command_is_refused_unless_what_the_plc_expects_is_so(plc):
+    for name, seen in (("Model", plc["Monitor.Model"]), ("Recipe", "default"), ("Job", "")):
+        plc.write({"Command.AcknowledgeAll": False})
+        plc.write({"Command.AcknowledgeAll": True, f"Command.Expect{name}": "other"})
+        plc.wait("Command.Busy", False)
+        assert not plc["Command.Ok"]
+        assert f"the {name.lower()} is {seen or 'none'}, not other" in plc["Command.Message"]
+        plc.write({"Command.AcknowledgeAll": False, f"Command.Expect{name}": seen})
+        assert plc.command("Command.AcknowledgeAll", True)[0]
+        plc.write({f"Command.Expect{name}": ""})
+
+
 def test_a_bit_held_true_does_not_acknowledge_again_after_a_restart(cell):
     cell.plc.write({"Command.AcknowledgeAll": False})
     assert cell.plc.command("Command.AcknowledgeAll", True)[0]

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from meltwatch_stream.store.labelling.labels import GOOD
-from meltwatch_stream.store.promotion_checks import CheckVerdict, Comparison, Finding
+from meltwatch_stream.store.promotion_checks import FALSE_ALARMS, CheckVerdict, Comparison, Finding
 from meltwatch_training.retraining import paired
 from meltwatch_training.retraining.settings import Margins
 
-FALSE_ALARMS = "false alarms in the random sample"
 ALL_DEFECTS = "recall on all labelled defects"
 SAMPLED_DEFECTS = "recall in the random sample"
 

@@ -74,6 +74,7 @@ def load_original(folder: DataFolder, model: str) -> Dataset | None:
     if not place.exists():
         raise InputError(
             "the data folder lacks the original training set, and a model of the corrections "
-            f"alone would forget what that taught; {originals.how_to_supply(model)}"
+            f"alone would forget what that taught; {originals.how_to_supply(model)}",
+            "no_original_set",
         )
     return load_dataset(place) if (place / LABELS_FILE).exists() else None
