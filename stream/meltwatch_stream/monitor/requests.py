@@ -173,10 +173,11 @@ class RequestHandler:
             if refusal is not None:
                 number, switch = asked or (0, Switch(self._in_force, wanted))
                 recipes.undo(db, switch)
-                (name, before), (_, after) = switch
-                if withdrawn := before.upcoming and before.upcoming == after.model:
+                (name, before), (name_after, after) = switch
+                promoted = name == name_after and before.upcoming and before.upcoming == after.model
+                if promoted:
                     recipes.withdraw(db, name, refusal)
-                if not (withdrawn and new_job):  # that request was for the job, which did end
+                if not (promoted and new_job):  # that request was for the job, which did end
                     requests.refuse(db, number, refusal)
                 log.append(db, log.MONITOR, Event.REFUSE, wanted[0], refusal)
             set_state(db, "followed", logged[-1].n)

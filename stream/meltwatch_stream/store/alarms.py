@@ -42,8 +42,7 @@ def get(db: Db, alarm_id: str) -> Alarm:
 
 
 def active(db: Db) -> list[Alarm]:
-    rows = db.execute("SELECT message FROM alarms WHERE active ORDER BY raised_us")
-    return [_decode(row[0]) for row in rows]
+    return [*map(_decode, column(db, "SELECT message FROM alarms WHERE active ORDER BY raised_us"))]
 
 
 def unacknowledged(db: Db) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
@@ -40,7 +41,7 @@ class DataFolder:
                 "one, or name the one that it uses with --data-dir, --cell or --config"
                 + (f". Nearby: {', '.join(near[:5])}" if near else "")
             )
-        self._address = (self.path / DATABASE).resolve().as_uri()
+        self._file = (self.path / DATABASE).resolve()
         self._archive: str | None = None
         self._overlay = b""
         try:
@@ -50,7 +51,7 @@ class DataFolder:
             raise InputError(f"cannot open the data folder {self.path}: {error}") from error
 
     def connect(self, any_thread: bool = False) -> Db:
-        address = ":memory:" if self._overlay else self._archive or self._address
+        address = ":memory:" if self._overlay else self._archive or self._file
         db = sqlite3.connect(
             address, _BUSY_S, isolation_level=None, check_same_thread=not any_thread, uri=True
         )
@@ -60,19 +61,15 @@ class DataFolder:
         db.row_factory = sqlite3.Row
         return db
 
-    @contextmanager
-    def reading(self) -> Iterator[Db]:
+    def reading(self) -> AbstractContextManager[Db]:
         """A connection that sees one unchanging state."""
-        with self._transaction("BEGIN") as db:
-            yield db
+        return self._transaction("BEGIN")
 
-    @contextmanager
-    def writing(self) -> Iterator[Db]:
+    def writing(self) -> AbstractContextManager[Db]:
         """A connection whose changes are all on disk when the block ends, or none are."""
         if self._archive:
             raise MeltwatchError(f"{self.path}: {SEALED}")
-        with self._transaction("BEGIN IMMEDIATE") as db:
-            yield db
+        return self._transaction("BEGIN IMMEDIATE")
 
     @contextmanager
     def monitoring(self) -> Iterator[None]:
@@ -111,7 +108,8 @@ class DataFolder:
 
     def _open(self) -> None:
         if (self.path / SUMS).is_file():
-            address = f"{self._address}?immutable=1"  # so that read-only media will do
+            # Immutable, for read-only media. SQLite refuses `as_uri` of a Windows network share.
+            address = f"file:{quote(bytes(self._file))}?immutable=1"
             with closing(sqlite3.connect(address, uri=True)) as db:
                 if value(db, "SELECT 1 FROM sqlite_master WHERE name GLOB 'sealed_*'"):
                     self._archive = address

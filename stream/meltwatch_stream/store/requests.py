@@ -32,16 +32,16 @@ def check(db: Db, expect: Expect, recipe: str | None) -> None:
     choice = recipes.choice(db, recipe)[1] if recipe else choice
     job, model, upcoming = jobs.open_job(db), choice.model, choice.upcoming
     facts = {"job": job, "recipe": name, "model": model, "upcoming_model": upcoming}
-    for field, now in facts.items():
-        if (seen := getattr(expect, field)) not in (UNSET, now):
-            change = f"the {field.replace('_', ' ')} is {now or 'none'}, not {seen or 'none'}"
-            raise InputError(f"{change}, so nothing was done; look again", "changed")
+    changes = [
+        f"the {field.replace('_', ' ')} is {now or 'none'}, not {seen or 'none'}"
+        for field, now in facts.items()
+        if (seen := getattr(expect, field)) not in (UNSET, now)
+    ]
     # `status` lists only the newest, so older ones may be left out.
-    if expect.alarms is not UNSET:
-        seen = set(expect.alarms)
-        if seen != set(alarms.unacknowledged(db)[-len(seen) :]):
-            change = "the unacknowledged alarms have changed"
-            raise InputError(f"{change}, so nothing was done; look again", "changed")
+    if (ids := expect.alarms) is not UNSET and {*ids} != {*alarms.unacknowledged(db)[-len(ids) :]}:
+        changes.append("the unacknowledged alarms have changed")
+    if changes:
+        raise InputError(f"{' and '.join(changes)}, so nothing was done; look again", "changed")
 
 
 def id_of(request: Request) -> str | None:

@@ -16,6 +16,7 @@ from meltwatch_stream.store.labelling.labels import Label
 from meltwatch_stream.store.log import Actor
 from tests.rig.browser import serving
 from tests.rig.cell import monitoring
+from tests.rig.waiting import until
 
 SIM = {"seed": 5, "width": 64, "height": 64, "episodes_per_minute": 20, "fps": 20}
 TAUGHT = 2200
@@ -171,6 +172,11 @@ def test_setting_up_and_then_losing_each_part(tmp_path, folder, broker, listener
     settings = sim_settings(sim_model, width=64, height=64, fps=50, episodes_per_minute=0)
     verdict, word = page.locator("#verdict"), page.locator("#verdict b")
 
+    def has_kept_a_scored_frame():
+        with folder.reading() as db:
+            query = "SELECT 1 FROM scores, frames WHERE score NOT NULL"
+            return db.execute(query).fetchone()
+
     def expect_dead(text):
         expect(word).to_have_text(text)
         expect(verdict).to_have_css("background-image", re.compile("repeating"))
@@ -197,6 +203,7 @@ def test_setting_up_and_then_losing_each_part(tmp_path, folder, broker, listener
             listener.wait("frame", where=lambda each: each.get("pool", {}).get("unit") == "mm")
 
             before = listener["status"][-1]["threshold"]
+            until(has_kept_a_scored_frame)  # the slider asks once, and the recorder lags a second
             page.locator("#slider").fill("0")
             expect(page.locator("#flagged td").last).to_contain_text("(100%)")
             expect(page.locator(".examples img").first).to_be_visible()

@@ -24,7 +24,7 @@ FIRST, GOOD, MISFIT = "0000000a", "0000000b", "0000000c"
 
 
 class Cell:
-    """A monitor that refuses the model MISFIT, a region, and the recipe `wrong`."""
+    """A monitor that refuses the model MISFIT and the recipe `wrong`."""
 
     def __init__(self, path):
         self.recorded = record(path, seconds=1)
@@ -118,6 +118,15 @@ def test_a_refusal_does_not_take_back_the_promotion_at_a_jobs_end(cell):
         assert answer.exception(30).code == "refused"
     until(lambda: cell.judging[1].model == GOOD)
     assert cell.stored() == cell.judging
+
+
+def test_a_refused_recipe_does_not_withdraw_a_waiting_model_that_it_also_uses(cell):
+    cell.control.promote(GOOD, recipe="wrong")
+    cell.control.start_job("A")
+    cell.control.promote(GOOD)
+    with pytest.raises(MeltwatchError, match="does not fit"):
+        cell.control.select_recipe("wrong")
+    assert cell.stored() == ("default", recipes.Choice(FIRST, upcoming=GOOD))
 
 
 def test_ending_a_job_succeeds_though_the_waiting_model_is_withdrawn(cell):

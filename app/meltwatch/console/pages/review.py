@@ -12,7 +12,7 @@ from meltwatch.report.build import Noted
 from meltwatch.report.wording import clock, counted, duration, place
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
-from meltwatch_stream.review.queue import review_queue
+from meltwatch_stream.review.queue import Item, review_queue
 from meltwatch_stream.store import alarms, frames, recipes, verdicts
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.job_totals import list_alarms
@@ -47,6 +47,11 @@ class ReviewRow(NamedTuple):
         return cls(title, note, alarm.run, alarm.first_seq, alarm.last_seq, True, noted.label)
 
     @classmethod
+    def of_item(cls, each: Item) -> "ReviewRow":
+        note = f"{clock(each.t_us)} · {place(each)}"
+        return cls(each.why.capitalize(), note, each.run, each.seq, each.seq)
+
+    @classmethod
     def of_pass(cls, each: places.Pass) -> "ReviewRow":
         flags = counted(each.flagged, "flagged frame") if each.flagged else "no flag"
         return cls(place(each).capitalize(), f"{clock(each.first_us)} · {flags}", *each[:3])
@@ -59,16 +64,7 @@ def review(
     alarm: str | None = None,
 ) -> HTMLResponse:
     if show == "queue":
-        items = [
-            ReviewRow(
-                each.why.capitalize(),
-                f"{clock(each.t_us)} · {place(each)}",
-                each.run,
-                each.seq,
-                each.seq,
-            )
-            for each in review_queue(visit.folder)
-        ]
+        items = list(map(ReviewRow.of_item, review_queue(visit.folder)))
     else:
         with visit.folder.reading() as db:
             if show == "latest":

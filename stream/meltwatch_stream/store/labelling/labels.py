@@ -17,17 +17,8 @@ MEANS_GOOD = (
     "no defect", "no defects", "no finding", "no findings", "false alarm", "false positive",
 )  # fmt: skip
 _SAYS_NOTHING = (
-    "",
-    "idle",
-    "unknown",
-    "unsure",
-    "n/a",
-    "not inspected",
-    "?",
-    "#n/a",
-    "unlabelled",
-    "unlabeled",
-)
+    "", "idle", "unknown", "unsure", "n/a", "not inspected", "?", "#n/a", "unlabelled", "unlabeled",
+)  # fmt: skip
 MAX_LABEL = 64
 PRECEDENCE = f"origin = 'person' OR label != '{GOOD}', labels.id"
 """In SQL, the order in which labels override each other."""

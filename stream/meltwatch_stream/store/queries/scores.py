@@ -18,15 +18,13 @@ class PastScores(NamedTuple):
 
 def histogram(db: Db, model: str, job: str | None = None) -> list[int]:
     """How many frames scored in each of `SCORE_BINS` equal steps from 0 to 1."""
-    counts = [0] * SCORE_BINS
     rows = db.execute(
         """SELECT bin, sum(frames) FROM scores
            WHERE model = :model AND (:job IS NULL OR job = :job) GROUP BY bin""",
         {"model": model, "job": job},
     )
-    for number, frames in rows:
-        counts[number] = frames
-    return counts
+    counts = dict(rows.fetchall())
+    return [counts.get(number, 0) for number in range(SCORE_BINS)]
 
 
 def labelled(db: Db, model: str, job: str | None = None) -> list[PastScores]:
