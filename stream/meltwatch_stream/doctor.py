@@ -116,9 +116,9 @@ class _Doctor:
     def broker(self) -> tuple[Outcome, str]:
         if self._settings.broker is None:
             return "note", "none is set, so `run` starts one that only this machine can reach"
-        with Subscription(
-            self._settings.broker, self._settings.mqtt, self._settings.cell, ["status"]
-        ) as trial:
+        mqtt = self._settings.mqtt
+        names = ["status", "context", "label"] + ["command"] * mqtt.commands
+        with Subscription(self._settings.broker, mqtt, self._settings.cell, names) as trial:
             trial.wait()
             trial.check_passage()
         return "ok", f"{self._settings.broker} passes the cell's messages on"

@@ -100,9 +100,9 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
     def will() -> bytes:
         return msgspec.json.encode(Status(t_us=now_us(), state="offline", run=run))
 
-    address, name = BrokerAddress.parse(broker), f"meltwatch-{run}"
+    address = BrokerAddress.parse(broker)
     # The inbox answers through the link, so it is made later.
-    link = Link(address, settings.mqtt, settings.cell, name, will, lambda got: inbox.receive(got))
+    link = Link(address, settings.mqtt, settings.cell, run, will, lambda got: inbox.receive(got))
     stack.callback(link.close)
     recorder = Recorder(settings.recording, folder, run, borrowed=not intake.is_replay)
     outputs = [FlagPublisher(link, OUTPUT_WAIT_S if intake.unpaced else 0), counters, recorder]

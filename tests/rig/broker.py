@@ -44,7 +44,7 @@ class Broker:
 
     def command(self):
         """The embedded broker, which has no persistence, passwords or access list."""
-        return [sys.executable, "-m", "meltwatch_stream.mqtt.embedded", str(self.port)]
+        return [sys.executable, "-m", "meltwatch_stream.mqtt.embedded_server", str(self.port)]
 
     def _listens(self):
         assert self._process.poll() is None, "the broker refused its settings"

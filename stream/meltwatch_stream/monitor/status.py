@@ -80,7 +80,7 @@ class Reporter:
             t_us=now_us(),
             state="offline" if offline else self._state(),
             run=self._run,
-            faults=list(self._alarms.faults.values()),
+            faults=self._faults(),
             model=model,
             upcoming_model=upcoming,
             shadow_model=shadow,
@@ -104,16 +104,20 @@ class Reporter:
         )
         stages = {name: histogram.copy() for name, histogram in self._counters.stages.items()}
         raised = dict(self._book.raised)
-        self.reading = Reading(status, time.monotonic(), self._link.up, raised, stages)
-        if offline or self._link.answers:
-            self._link.send("status", msgspec.json.encode(status), retain=True)
+        link = self._link
+        self.reading = Reading(status, time.monotonic(), link.up, raised, stages, link.shortcomings)
+        if offline or link.answers:
+            link.send("status", msgspec.json.encode(status), retain=True)
 
     def _headline(self) -> tuple[object, ...]:
         link = self._link
         return self._state(), self._active.number, link.answers and link.connections, link.up
 
+    def _faults(self) -> list[str]:
+        return list(filter(None, (*self._alarms.faults.values(), self._link.namesakes.fault)))
+
     def _state(self) -> State:
-        if self._alarms.faults:
+        if self._faults():
             return "fault"
         if self._intake.now_s() - self._alarms.lit_s < max(_IDLE_AFTER_S, 2.5 / (self.fps or 10)):
             return "monitoring"

@@ -32,3 +32,8 @@ class BrokerAddress(NamedTuple):
 
 def topic(prefix: str, cell: str, name: str) -> str:
     return f"{prefix}/{cell}/{name}"
+
+
+def undotted(name: str) -> str:
+    """A topic as RabbitMQ delivers it: a dot is its own separator, and comes back as a slash."""
+    return name.replace(".", "/")

@@ -12,7 +12,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import MAX_INBOUND_BYTES
-from meltwatch_stream.mqtt.address import BrokerAddress
+from meltwatch_stream.mqtt.address import BrokerAddress, undotted
 from meltwatch_stream.settings.schema import MqttSettings
 
 CONNECT_TIMEOUT_S = 2.0
@@ -102,6 +102,27 @@ def discarding(root: str) -> str:
     return (
         "it accepts us, but does not pass our messages on; its access list must let this "
         f"account read and write {root}#"
+    )
+
+
+def refusing(topics: Sequence[str]) -> str:
+    return (
+        f"it refuses our subscription to {', '.join(topics)}; its access list must let this "
+        "account read there"
+    )
+
+
+def unacknowledging() -> str:
+    return (
+        "it discards messages without acknowledging them, as brokers do past a rate quota; raise "
+        "the quota above the frame rate, or use a local broker and bridge only `alarm` and `status`"
+    )
+
+
+def renaming(root: str) -> str:
+    return (
+        f"it turns dots into slashes, as RabbitMQ does, so {root} arrives as {undotted(root)} and "
+        "the console cannot find the cell; leave dots out of `cell` and mqtt.prefix"
     )
 
 

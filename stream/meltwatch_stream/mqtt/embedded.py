@@ -1,24 +1,65 @@
-"""The embedded broker: amqtt in a child process, on loopback."""
+"""The embedded broker: amqtt in a child process on loopback, started again if it ends."""
 
-import asyncio
 import logging
-import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from meltwatch_models.errors import MeltwatchError
-from meltwatch_stream.ports import free_port
 
 _START_S = 30
+_LOOK_S = 0.25
+_RETRY_S = 2.0
+log = logging.getLogger("meltwatch")
 
 
 @contextmanager
 def embedded_broker(preferred_port: int = 1883) -> Iterator[str]:
     """Run a broker and yield its URL. It ends with this process, however that ends."""
-    command = [sys.executable, "-P", "-m", __name__, str(preferred_port)]
+    ending = threading.Event()
+    with ExitStack() as running:
+        child, port = running.enter_context(_broker_process(preferred_port, 0))
+        restarts = threading.Thread(
+            target=_restart_when_ended,
+            args=(child, port, running, ending),
+            name="meltwatch-broker",
+            daemon=True,
+        )
+        restarts.start()
+        try:
+            yield f"mqtt://127.0.0.1:{port}"
+        finally:
+            ending.set()
+            restarts.join(2 * _START_S)
+
+
+def _restart_when_ended(
+    child: "subprocess.Popen[bytes]", port: int, running: ExitStack, ending: threading.Event
+) -> None:
+    """Keep a broker in `running`, on the port that its clients know."""
+    told = None
+    while not ending.wait(_LOOK_S):
+        if child.poll() is None:
+            continue
+        if told is None:
+            log.warning("the embedded broker ended (status %d); starting it again", child.poll())
+        running.close()
+        try:
+            child, _ = running.enter_context(_broker_process(port))
+            told = None
+        except (MeltwatchError, OSError) as error:
+            if told != str(error):
+                log.warning("%s", told := str(error))
+            ending.wait(_RETRY_S)
+
+
+@contextmanager
+def _broker_process(*ports: int) -> Iterator[tuple["subprocess.Popen[bytes]", int]]:
+    """A broker on the first of `ports` that is free; 0 is any."""
+    command = [sys.executable, "-P", "-m", f"{__package__}.embedded_server", *map(str, ports)]
     with (
         ThreadPoolExecutor(1) as reader,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child,
@@ -33,45 +74,8 @@ def embedded_broker(preferred_port: int = 1883) -> Iterator[str]:
                 raise MeltwatchError(
                     f"the embedded broker did not start ({answer}); name one with --broker"
                 )
-            yield f"mqtt://127.0.0.1:{answer}"
+            yield child, int(answer)
             child.stdin.close()
             child.wait(_START_S)
         finally:
             child.kill()
-
-
-async def _serve(preferred_port: int) -> None:
-    from amqtt.broker import Broker
-
-    plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
-    for port in (preferred_port or free_port(), free_port()):
-        listeners = {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}}
-        broker = Broker({"listeners": listeners, "plugins": plugins})
-        try:
-            await broker.start()
-            break
-        except Exception as error:  # most likely the port is taken
-            failure = str(error)
-    else:
-        print(failure, flush=True)
-        return
-    print(port, flush=True)
-    await asyncio.to_thread(sys.stdin.read)  # returns when the parent closes it, or dies
-    # amqtt acknowledges a message before it passes it on, and its `shutdown` drops what waits.
-    # Only these private queues show what does, so amqtt's minor version is pinned.
-    for _ in range(500):
-        await asyncio.sleep(0.02)
-        if broker._broadcast_queue.empty() and all(task.done() for task in broker._tasks_queue):
-            break
-    await asyncio.sleep(0.1)
-
-
-if __name__ == "__main__":
-    import os
-
-    # A signal to the whole group must leave the broker up while the monitor says goodbye.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    logging.disable()
-    asyncio.new_event_loop().run_until_complete(_serve(int(sys.argv[1])))
-    os._exit(0)

@@ -12,18 +12,31 @@ from typing import Any, NamedTuple
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.reasoncodes import ReasonCode
 
-from meltwatch_stream.mqtt.address import BrokerAddress, topic
-from meltwatch_stream.mqtt.client import KEEPALIVE_S, CellClient, Credentials, discarding, refusal
+from meltwatch_stream.mqtt.address import BrokerAddress, topic, undotted
+from meltwatch_stream.mqtt.client import (
+    KEEPALIVE_S,
+    CellClient,
+    Credentials,
+    discarding,
+    refusal,
+    refusing,
+    renaming,
+    unacknowledging,
+)
+from meltwatch_stream.mqtt.namesakes import Namesakes
 from meltwatch_stream.settings.schema import MqttSettings
 
 RETRY_S = 0.5
 RECEIPT_EVERY_S = 0.05
 STALLED_S = 0.5
-"""With a receipt overdue by this, flags are counted instead of piling up to arrive stale."""
+"""With an answer overdue by this, flags are counted instead of piling up to arrive stale."""
 DEAD_S = 3.0
+DISTRUST_S = 60.0
+"""How long discarded messages stay a problem, since a quota lets each new connection start well."""
 MAX_UNCONFIRMED = 20_000, 256
 """Frames that the broker has yet to confirm, at QoS 0 and 1."""
 
+_HEARD = "status", "context", "label", "command"
 log = logging.getLogger("meltwatch")
 
 
@@ -45,7 +58,8 @@ class Link:
     MQTT confirms nothing at QoS 0, and a frozen broker looks connected. So the link asks for
     receipts: a broker answers an UNSUBSCRIBE only after reading all that came before it.
     A broker also acknowledges what its access list discards. So nothing but `status` is sent
-    until that has come back.
+    until that has come back. Past a rate quota, a broker discards messages but still gives
+    receipts. So a QoS 1 message that is not acknowledged ends the connection too.
     """
 
     def __init__(
@@ -53,7 +67,7 @@ class Link:
         address: BrokerAddress,
         settings: MqttSettings,
         cell: str,
-        client_id: str,
+        run: str,
         will: Callable[[], bytes],
         receive: Callable[[Inbound], None],
     ) -> None:
@@ -62,13 +76,9 @@ class Link:
         """How often the broker has accepted us. What was in flight is lost when this moves."""
         self.problem: str | None = None
         self.unpublished = 0
-        self._settings, self._client_id, self._will, self._receive = (
-            settings,
-            client_id,
-            will,
-            receive,
-        )
+        self._settings, self._run, self._will, self._receive = settings, run, will, receive
         self._root = topic(settings.prefix, cell, "")
+        self.namesakes = Namesakes(self._root, run)
         self._credentials = Credentials(address, settings)
         self._dialler = ThreadPoolExecutor(1, "meltwatch-connect")
         self._dialling: Future[CellClient] | None = None
@@ -78,8 +88,17 @@ class Link:
         self._refusal: str | None = None
         self._receipts: deque[_Receipt] = deque()
         self._unconfirmed = self._uncovered = 0
+        self._only_read = 0  # frames with a receipt, since the broker last acknowledged a message
         self._on_delivery: dict[int, Callable[[], None]] = {}
-        self._dialled_s = self._read_s = self._asked_s = -math.inf
+        self._awaited_s = math.inf  # since when the oldest of those has been next in turn
+        self._dialled_s = self._read_s = self._asked_s = self._discarded_s = -math.inf
+        self._shortcomings: list[str] = []
+
+    @property
+    def shortcomings(self) -> list[str]:
+        """What is wrong with the broker, though it may be `up`."""
+        recent = time.monotonic() - self._discarded_s < DISTRUST_S
+        return self._shortcomings + [unacknowledging()] * recent
 
     @property
     def answers(self) -> bool:
@@ -90,7 +109,7 @@ class Link:
     @property
     def up(self) -> bool:
         """Whether it also passes our messages on."""
-        return self._echoed and self.answers
+        return self._echoed and self.answers and time.monotonic() - self._awaited_s < STALLED_S
 
     @property
     def ready(self) -> bool:
@@ -147,6 +166,8 @@ class Link:
             self._watch(client, now_s)
         if client.want_write():
             client.loop_write()
+        if self._on_delivery and self._awaited_s == math.inf:
+            self._awaited_s = time.monotonic()
 
     def close(self) -> None:
         """Disconnect cleanly, so that the last will is not sent, if all was confirmed."""
@@ -168,8 +189,14 @@ class Link:
             self._fail("the connection was closed")
         elif now_s - (waiting_since_s if self._accepted else self._dialled_s) > DEAD_S:
             self._fail("it does not answer")
+        elif self._refusal:
+            self._fail(self._refusal)
         elif not self._echoed and now_s - self._dialled_s > DEAD_S and self.answers:
             self._fail(discarding(self._root))
+        elif now_s - self._awaited_s > DEAD_S and self.answers and client.drained:
+            self.unpublished += self._only_read
+            self._discarded_s = now_s
+            self._fail(unacknowledging())
         elif self._accepted and (
             self._uncovered > self._most_unconfirmed // 4
             or now_s - self._asked_s > (RECEIPT_EVERY_S if self._uncovered else STALLED_S)
@@ -195,10 +222,11 @@ class Link:
 
     def _connect(self, will: bytes) -> CellClient:
         """Runs in the dialler's thread: name look-up, TCP and TLS all block."""
-        client = self._credentials.client(self._client_id)
+        client = self._credentials.client(f"meltwatch-{self._run}")
         client.will_set(self._root + "status", will, qos=1, retain=True)
         client.on_socket_register_write = lambda *_: None  # paho then writes only when told to
         client.on_connect = self._on_connect
+        client.on_subscribe = self._on_subscribe
         client.on_message = self._on_message
         client.on_publish = self._on_publish
         client.on_unsubscribe = self._on_receipt
@@ -217,7 +245,8 @@ class Link:
             connection.close()
         self.unpublished += self._unconfirmed
         self._client, self._accepted, self._echoed = None, False, False
-        self._unconfirmed = self._uncovered = 0
+        self._unconfirmed = self._uncovered = self._only_read = 0
+        self._awaited_s = math.inf
         self._receipts.clear()
         self._on_delivery.clear()
 
@@ -227,26 +256,51 @@ class Link:
             return
         self._accepted = True
         self.connections += 1
-        client.subscribe(
-            [(self._root + name, 1) for name in ("status", "context", "label", "command")]
-        )
+        self._shortcomings = []
+        client.subscribe([(self._root + name, 1) for name in _HEARD])
+
+    def _on_subscribe(
+        self, client: Any, _: Any, mid: int, reasons: list[ReasonCode], *more: Any
+    ) -> None:
+        refused = [
+            self._root + name
+            for name, reason in zip(_HEARD, reasons, strict=False)
+            if reason.is_failure and (name != "command" or self._settings.commands)
+        ]
+        if self._root + "status" in refused:
+            self._refusal = refusing(refused)
+        elif refused:
+            self._note(refusing(refused))
 
     def _on_message(self, client: Any, _: Any, message: MQTTMessage) -> None:
-        # amqtt also delivers retained messages of topics that others subscribed to.
-        if message.topic.startswith(self._root):
-            name = message.topic.removeprefix(self._root)
-            if name != "status":
-                self._receive(Inbound(name, bytes(message.payload), message.retain))
-            elif not (message.retain or self._echoed):
-                if self.problem:
-                    log.info("connected to the broker at %s", self.address)
-                self._echoed, self.problem = True, None
-                client.unsubscribe(message.topic)
+        head, slash, name = message.topic.rpartition("/")
+        if (root := head + slash) != self._root:
+            # amqtt also delivers retained messages of topics that others subscribed to.
+            if message.retain or root != undotted(self._root):
+                return
+            self._note(renaming(self._root))
+        payload = bytes(message.payload)
+        if name != "status":
+            self._receive(Inbound(name, payload, message.retain))
+        elif not message.retain and self.namesakes.hear(payload) and not self._echoed:
+            if self.problem:
+                log.info("connected to the broker at %s", self.address)
+            self._echoed, self.problem = True, None
+
+    def _note(self, shortcoming: str) -> None:
+        if shortcoming not in self._shortcomings:
+            self._shortcomings.append(shortcoming)
+            log.warning("the broker at %s: %s", self.address, shortcoming)
 
     def _on_publish(self, client: Any, _: Any, mid: int, *more: Any) -> None:
+        # Brokers acknowledge in order, so an answer to a later message does not excuse the oldest.
+        if mid == next(iter(self._on_delivery), None):
+            self._awaited_s, self._only_read = math.inf, 0
         if delivered := self._on_delivery.pop(mid, None):
             delivered()
 
     def _on_receipt(self, client: Any, _: Any, mid: int, *more: Any) -> None:
         if self._receipts and self._receipts[0].mid == mid:
-            self._unconfirmed -= self._receipts.popleft().frames
+            frames = self._receipts.popleft().frames
+            self._unconfirmed -= frames
+            self._only_read += frames

@@ -12,17 +12,20 @@ from paho.mqtt.reasoncodes import ReasonCode
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import DECODERS, Status
-from meltwatch_stream.mqtt.address import BrokerAddress, topic
+from meltwatch_stream.mqtt.address import BrokerAddress, topic, undotted
 from meltwatch_stream.mqtt.client import (
     CONNECT_TIMEOUT_S,
     KEEPALIVE_S,
     Credentials,
     discarding,
     refusal,
+    refusing,
+    renaming,
 )
 from meltwatch_stream.settings.schema import MqttSettings
 
 ALL_CELLS = "+"
+_NO_ANSWER = "it does not answer"
 
 
 class Heard(NamedTuple):
@@ -42,10 +45,11 @@ class Subscription:
         names: Sequence[str] = ("frame", "alarm", "status"),
     ) -> None:
         self.address = BrokerAddress.parse(broker)
-        self.problem: str | None = "it does not answer"
+        self.problem: str | None = _NO_ANSWER
         self._prefix, self._cell, self._names = settings.prefix, cell, names
         self._heard: list[Heard] = []
         self._dialled_s = 0.0
+        self._renamed = False
         self._client = Credentials(self.address, settings).client()
         self._client.on_connect = self._on_connect
         self._client.on_subscribe = self._on_subscribe
@@ -62,7 +66,9 @@ class Subscription:
         """Return once subscribed; `MeltwatchError` says why that failed."""
         deadline_s = time.monotonic() + 2 * CONNECT_TIMEOUT_S
         self._step(0.05)
-        while self.problem and self._client.socket() and time.monotonic() < deadline_s:
+        while (
+            self.problem == _NO_ANSWER and self._client.socket() and time.monotonic() < deadline_s
+        ):
             self._step(0.05)
         if self.problem:
             raise MeltwatchError(
@@ -71,20 +77,25 @@ class Subscription:
             )
 
     def check_passage(self) -> None:
-        """Refuse a broker that discards the cell's messages, as access lists do without a word."""
+        """Refuse a broker that silently discards the cell's messages, or changes their topics."""
+        root = topic(self._prefix, self._cell, "")
+        if not self._passes_status():
+            raise MeltwatchError(f"the broker at {self.address}: {discarding(root)}")
+        if self._renamed:
+            raise MeltwatchError(f"the broker at {self.address}: {renaming(root)}")
 
+    def _passes_status(self) -> bool:
         def heard_status(duration_s: float) -> list[Status]:
+            heard = [each.payload for each in self.poll(duration_s) if each.name == "status"]
             with suppress(msgspec.MsgspecError):
-                return [DECODERS["status"].decode(each.payload) for each in self.poll(duration_s)]
+                return [DECODERS["status"].decode(payload) for payload in heard]
             return []
 
         if any(status.state != "offline" for status in heard_status(0.3)):
-            return  # a monitor is getting through, and must not be contradicted
+            return True  # a monitor is getting through, and must not be contradicted
         probe = Status(t_us=now_us(), state="offline", run="doctor")
         self._client.publish(topic(self._prefix, self._cell, "status"), msgspec.json.encode(probe))
-        if not any(probe in heard_status(0.2) for _ in range(10)):
-            root = topic(self._prefix, self._cell, "")
-            raise MeltwatchError(f"the broker at {self.address}: {discarding(root)}")
+        return any(probe in heard_status(0.2) for _ in range(10))
 
     def forget_cell(self) -> None:
         """Remove the cell's retained status, so that it is no longer listed."""
@@ -121,12 +132,21 @@ class Subscription:
         else:
             client.subscribe([(topic(self._prefix, self._cell, name), 1) for name in self._names])
 
-    def _on_subscribe(self, *_: Any) -> None:
-        self.problem = None
+    def _on_subscribe(
+        self, client: Any, _: Any, mid: int, reasons: list[ReasonCode], *more: Any
+    ) -> None:
+        refused = [
+            topic(self._prefix, self._cell, name)
+            for name, reason in zip(self._names, reasons, strict=False)
+            if reason.is_failure
+        ]
+        self.problem = refusing(refused) if refused else None
 
     def _on_message(self, client: Any, _: Any, message: MQTTMessage) -> None:
         # amqtt also delivers retained messages of topics that others subscribed to.
         prefix, cell, name = ["", "", *message.topic.rsplit("/", 2)][-3:]
+        if "." in (root := f"{self._prefix}/{self._cell}") and f"{prefix}/{cell}" == undotted(root):
+            prefix, cell, self._renamed = self._prefix, self._cell, True
         ours = prefix == self._prefix and self._cell in (ALL_CELLS, cell) and name in self._names
         if ours and message.payload:
             self._heard.append(Heard(cell, name, bytes(message.payload)))

@@ -1,8 +1,9 @@
 """`/metrics` for Prometheus, and `/health`."""
 
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any, get_args
@@ -37,6 +38,7 @@ class Reading(msgspec.Struct, frozen=True):
     broker_up: bool
     alarms_raised: Mapping[str, int]
     stages: Mapping[str, Histogram]
+    broker_shortcomings: Sequence[str]
 
     def problems(self) -> list[str]:
         """Why the cell is not being monitored, or its flags are not getting out."""
@@ -47,7 +49,7 @@ class Reading(msgspec.Struct, frozen=True):
             problems.append(f"the monitor is {self.status.state}")
         if not self.broker_up:
             problems.append("the broker does not answer")
-        return problems
+        return problems + [f"the broker: {each}" for each in self.broker_shortcomings]
 
 
 class _Collector(Collector):
@@ -104,6 +106,13 @@ class _Collector(Collector):
         return family
 
 
+class _Server(ThreadingWSGIServer):
+    def server_bind(self) -> None:
+        # On Windows, SO_REUSEADDR would let a second cell bind a port that is in use.
+        self.allow_reuse_address = sys.platform != "win32"
+        super().server_bind()
+
+
 class _Handler(WSGIRequestHandler):
     timeout = 5
 
@@ -136,7 +145,7 @@ def serve_metrics(
 
     try:
         server = listen(
-            lambda port: make_server(settings.host, port, route, ThreadingWSGIServer, _Handler),
+            lambda port: make_server(settings.host, port, route, _Server, _Handler),
             settings.port,
             DEFAULT_PORT,
         )

@@ -28,8 +28,14 @@ def mark_delivered(db: Db, alarm: Alarm) -> None:
     db.execute("DELETE FROM outbox WHERE alarm = ? AND revision = ?", (alarm.id, alarm.revision))
 
 
-def undelivered(db: Db) -> list[Alarm]:
-    return [_decode(row[0]) for row in db.execute("SELECT message FROM outbox ORDER BY n")]
+def undelivered(db: Db, most: int = -1) -> list[Alarm]:
+    """The oldest `most`, or all."""
+    rows = db.execute("SELECT message FROM outbox ORDER BY n LIMIT ?", (most,))
+    return [_decode(row[0]) for row in rows]
+
+
+def count_undelivered(db: Db) -> int:
+    return int(value(db, "SELECT count(*) FROM outbox"))
 
 
 def get(db: Db, alarm_id: str) -> Alarm:

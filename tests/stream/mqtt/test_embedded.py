@@ -1,10 +1,13 @@
 import time
 from contextlib import ExitStack
 
+import psutil
+
 from meltwatch_stream.mqtt.address import BrokerAddress
 from meltwatch_stream.mqtt.client import Credentials
 from meltwatch_stream.mqtt.embedded import embedded_broker
 from meltwatch_stream.settings.schema import MqttSettings
+from tests.rig.broker import Broker
 from tests.rig.listener import Listener
 from tests.rig.waiting import until
 
@@ -39,3 +42,36 @@ def test_it_passes_on_all_that_it_has_acknowledged_before_it_ends():
             until(lambda each=sender, last=receipt: not each.loop(0.01) and last.is_published())
         running.close()
         until(lambda: len(listener["frame"]) == 4000, 10, "the last frame")
+
+
+def test_a_subscriber_that_stops_reading_is_disconnected_and_the_others_go_on():
+    with Broker() as broker, Listener(broker.url) as listener:
+        address, subscribed = BrokerAddress.parse(broker.url), []
+        stuck = Credentials(address, MqttSettings()).client()
+        stuck.on_subscribe = lambda *_: subscribed.append(True)
+        stuck.connect(address.host, address.port, keepalive=0)
+        stuck.subscribe("meltwatch/c1/label")
+        until(lambda: not stuck.loop(0.01) and subscribed)
+        server = psutil.Process(broker._process.pid)
+        before = server.memory_info().rss
+        for _ in range(400):
+            listener.send("label", b"0" * 250_000)
+        listener.send("status", {"state": "idle"})
+        listener.wait("status", state="idle")
+        assert server.memory_info().rss - before < 60e6
+        until(lambda: stuck.loop(0.01), what="the end of the connection")
+
+
+def test_it_is_started_again_on_its_port_when_it_dies(caplog):
+    before = set(psutil.Process().children())
+    with embedded_broker(0) as url, Listener(url) as listener:
+        (first,) = set(psutil.Process().children()) - before
+        first.kill()
+        until(lambda: "starting it again" in caplog.text)
+
+        def heard():
+            listener.client.publish("meltwatch/c1/status", "{}")
+            return listener["status"]
+
+        until(heard)
+    assert set(psutil.Process().children()) <= before
