@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from meltwatch_models.drift import DriftReference
 from meltwatch_models.errors import InputError
 from meltwatch_models.formats.palettes import Palette
 from meltwatch_models.preparation import Preparation
+from meltwatch_models.view import ViewChange, ViewReference
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "meltwatch"
 CAPTURE_FILE = "capture.json"
 
@@ -57,8 +57,10 @@ class ModelInfo(BaseModel):
     preparation: Preparation
     pixel_type: Literal["uint8", "uint16", "float32"]
     peak_range: tuple[float, float] = Field(
-        description="The lowest and highest peak value of the prepared training frames."
+        description="The peak values of the prepared training frames, without the extreme few."
     )
+    good_from_peak: float = Field(0, description="A dimmer frame may be flagged, but is never ok.")
+    named_from_peak: float = Field(0, description="A dimmer frame's defect is called novel.")
     capture: Capture = Capture()
     threshold: float = Field(description="A frame is a defect when score >= threshold.")
     false_alarm_rate: float = Field(
@@ -67,17 +69,20 @@ class ModelInfo(BaseModel):
     false_alarm_curve: tuple[tuple[float, float], ...] = Field(
         (), description="(threshold, false-alarm rate) pairs, thresholds ascending."
     )
+    plain_score: float | None = Field(
+        None, description="Three in four labelled defects scored this or more in validation."
+    )
+    burst_frames: float = Field(
+        1, ge=1, description="How many good frames in a row tend to score high together."
+    )
     novelty_threshold: float | None = Field(
         None, description="A frame is novel when novelty >= novelty_threshold."
     )
     drift: DriftReference
+    view: ViewReference | None = Field(None, description="The view that it was trained in.")
+    baseline: ViewChange | None = Field(
+        None, description="How the view that it is meant for differs from that one."
+    )
     card: dict[str, JsonValue] = Field(
         description="Data fingerprint, groups, resolved settings, seed and validation figures."
     )
-
-    def false_alarm_rate_at(self, threshold: float) -> float:
-        """The share of good frames that another threshold is expected to flag."""
-        if threshold == self.threshold or not self.false_alarm_curve:
-            return self.false_alarm_rate
-        thresholds, rates = zip(*self.false_alarm_curve, strict=True)
-        return float(np.interp(threshold, thresholds, rates))

@@ -9,19 +9,30 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meltwatch_models.devices import INPUT_NAME, Device, Runner, choose, cpu_session
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, Frame
 from meltwatch_models.info import FORMAT_VERSION, METADATA_KEY, Capture, ModelInfo, NodeValue
 
-__all__ = ["INPUT_NAME", "IR_VERSION", "ML_OPSET", "OPSET", "Model", "Outputs", "cpu_session"]
+__all__ = [
+    "INPUT_NAME",
+    "IR_VERSION",
+    "ML_OPSET",
+    "NOVEL",
+    "OPSET",
+    "Judgement",
+    "Model",
+    "Outputs",
+    "cpu_session",
+]
 
 OPSET, ML_OPSET, IR_VERSION = 18, 3, 9
 """Pinned, since onnx's newest versions are ahead of ONNX Runtime's."""
 
 MAX_MODEL_BYTES = 1 << 30
+NOVEL = "novel"
+"""What a model calls a flagged frame whose defect it cannot name."""
 _REMEDY = "make one with `meltwatch train`"
 
 
@@ -33,6 +44,20 @@ class Outputs:
     embedding: Floats  # (n, channels)
     probabilities: Floats | None = None  # (n, classes), in the order of `ModelInfo.classes`
     novelty: Floats | None = None  # (n,)
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """What a model says of n frames at one threshold. Lists are rounded as they are published."""
+
+    outputs: Outputs
+    scores: list[float]
+    novelties: list[float] | None
+    kinds: list[str]
+    """The kind of defect that each frame would be, if it is one."""
+    peaks: list[float]
+    verdicts: list[bool | None]
+    """Whether each frame is flagged; None where it cannot be judged."""
 
 
 class Model:
@@ -93,21 +118,51 @@ class Model:
         """Run the graph on prepared (n, height, width) images."""
         return Outputs(**dict(zip(self._names, self._run(images), strict=True)))
 
+    def prepare(self, frames: Sequence[Frame], capture: Capture | None = None) -> Floats:
+        """Check and shrink frames; `InputError` if they do not fit the model."""
+        self.check(frames, capture)
+        return self.info.preparation.apply(frames)
+
+    def judge(
+        self, images: Floats, threshold: float | None = None, peaks: Floats | None = None
+    ) -> Judgement:
+        """The verdicts on prepared images, whose `peaks` a caller may have at hand."""
+        info, outputs = self.info, self.infer(images)
+        tops: list[float] = (images.max(axis=(1, 2)) if peaks is None else peaks).tolist()
+        scores, level = (
+            _published(outputs.score),
+            info.threshold if threshold is None else threshold,
+        )
+        verdicts: list[bool | None] = [score >= level for score in scores]
+        names = info.classes[1:] or (NOVEL,)
+        kinds = [names[0]] * len(scores)
+        if outputs.probabilities is not None and len(names) > 1:
+            kinds = [names[index] for index in outputs.probabilities[:, 1:].argmax(axis=1).tolist()]
+        (low, high), least = self._peak_limits, max(info.good_from_peak, info.named_from_peak)
+        if not max(low, least or low) <= min(tops) <= max(tops) <= high or math.isnan(sum(scores)):
+            for index, (peak, score) in enumerate(zip(tops, scores, strict=True)):
+                too_dim = 0 < info.good_from_peak > peak and not verdicts[index]
+                if too_dim or not low <= peak <= high or math.isnan(score):
+                    verdicts[index] = None
+                if 0 < info.named_from_peak > peak:
+                    kinds[index] = NOVEL
+        novelties = None if outputs.novelty is None else _published(outputs.novelty)
+        return Judgement(outputs, scores, novelties, kinds, tops, verdicts)
+
     def predict(self, frames: Sequence[Frame]) -> Outputs:
         """Prepare and score frames; `InputError` if they do not fit the model."""
-        self.check(frames)
-        images = self.info.preparation.apply(frames)
-        peaks = images.max(axis=(1, 2))
-        if not (fitting := self.in_range(peaks)).all():
-            raise InputError(self.range_misfit(float(peaks[~fitting][0])))
-        return self.infer(images)
+        judgement = self.judge(self.prepare(frames))
+        for peak in judgement.peaks:
+            if not self.in_range(peak):
+                raise InputError(self.range_misfit(peak))
+        return judgement.outputs
 
     def check(self, frames: Sequence[Frame], capture: Capture | None = None) -> None:
         """Refuse frames of another size or bit depth, or taken in another way than in training."""
         info = self.info
         for size, pixel_type in {(frame.shape, frame.dtype) for frame in frames}:
             info.preparation.check(size)
-            if pixel_type == np.uint8 and info.peak_range[1] > 255:
+            if pixel_type == np.uint8 and info.pixel_type != "uint8" and info.peak_range[1] > 255:
                 raise InputError(
                     f"the frames are 8-bit, but the model was trained on values up to "
                     f"{info.peak_range[1]:.0f}; use frames at their full bit depth"
@@ -127,15 +182,14 @@ class Model:
                 )
 
     @property
-    def peak_limits(self) -> tuple[float, float]:
-        """The peak values between which a prepared image can be judged."""
+    def _peak_limits(self) -> tuple[float, float]:
         low, high = self.info.peak_range
         return min(low / 3, low), 255 if self.info.pixel_type == "uint8" else high * 2
 
-    def in_range(self, peaks: Floats) -> NDArray[np.bool_]:
-        """Which prepared images, by their peak values, lie near enough the trained range."""
-        low, high = self.peak_limits
-        return (peaks >= low) & (peaks <= high)
+    def in_range(self, peak: float) -> bool:
+        """Whether a prepared image with this peak value lies near enough the trained range."""
+        low, high = self._peak_limits
+        return low <= peak <= high
 
     def range_misfit(self, peak: float) -> str:
         """The message for a frame that is not `in_range`."""
@@ -145,12 +199,11 @@ class Model:
             f"{high:.4g}; check the bit depth, exposure and gain"
         )
 
-    def likeliest_defects(self, outputs: Outputs) -> list[str]:
-        """For each frame, the kind of defect that it would be if it is one."""
-        kinds = self.info.classes[1:] or ("novel",)
-        if outputs.probabilities is None or len(kinds) == 1:
-            return [kinds[0]] * len(outputs.score)
-        return [kinds[index] for index in outputs.probabilities[:, 1:].argmax(axis=1).tolist()]
+
+def _published(values: Floats) -> list[float]:
+    """Six decimals: enough for any threshold, and a third of the characters."""
+    rounded: list[float] = values.astype(np.float64).round(6).tolist()
+    return rounded
 
 
 def _same(trained: NodeValue, now: NodeValue) -> bool:

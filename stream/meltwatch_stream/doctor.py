@@ -105,12 +105,9 @@ class _Doctor:
         text = f"{self._model.id} ({classes}), threshold {self._recipe.threshold:.3g}"
         if not self._frames:
             return "note", f"{text}; it loads, but there were no frames to try it on"
-        peaks = self._model.info.preparation.apply(self._frames).max(axis=(1, 2))
-        if not self._model.in_range(peaks).any():
-            return (
-                "note",
-                f"{text}; unless the laser is off, {self._model.range_misfit(peaks.max())}",
-            )
+        peak = float(self._model.prepare(self._frames).max())
+        if not self._model.in_range(peak):
+            return "note", f"{text}; unless the laser is off, {self._model.range_misfit(peak)}"
         return "ok", f"{text}; it fits these frames"
 
     def broker(self) -> tuple[Outcome, str]:

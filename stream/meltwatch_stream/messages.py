@@ -15,7 +15,7 @@ LOSS_CAUSES = ("overrun", "dropped", "incomplete", "unreadable")
 Verdict: TypeAlias = Literal["ok", "defect", "idle", "unknown"]
 State: TypeAlias = Literal["starting", "monitoring", "idle", "fault", "offline"]
 AlarmKind: TypeAlias = Literal[
-    "defect", "novelty", "width", "length", "area", "drift",
+    "defect", "novelty", "width", "length", "area", "drift", "optics",
     "camera", "picture", "model", "blind", "loss"
 ]  # fmt: skip
 
@@ -117,11 +117,29 @@ class AlarmCounts(Struct, frozen=True):
 
 
 class AlarmRule(Struct, frozen=True):
-    """An alarm takes `flags` flagged frames within `window_s`."""
+    """`flags` frames in a row at `plain_score` or above raise an alarm, within `window_s`.
+
+    Weaker flags need more. High scores of good frames are taken to last for `burst_s`.
+    """
 
     flags: int
     window_s: float
     false_alarms_per_hour: float
+    plain_score: float = 0
+    burst_s: float = 0
+
+
+OpticsState: TypeAlias = Literal["steady", "corrected", "uncorrected", "uncorrectable"]
+
+
+class Optics(Struct, frozen=True):
+    """The view against the model's. Shifts are shares of the picture; the others are factors."""
+
+    state: OpticsState
+    shift_right: float
+    shift_down: float
+    brightness: float
+    sharpness: float
 
 
 class Recording(Struct, frozen=True):
@@ -151,6 +169,7 @@ class Status(Struct, frozen=True, kw_only=True):
     fps: float | None = None
     latency_ms: float | None = None
     drift: float | None = None
+    optics: Optics | None = None
     frames: FrameCounts | None = None
     alarms: AlarmCounts | None = None
     alarm_rule: AlarmRule | None = None

@@ -18,7 +18,6 @@ from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_models.threaded import map_ahead
 from meltwatch_stream.files.spreadsheet import as_text
-from meltwatch_stream.judging.verdicts import published
 from meltwatch_stream.sources.opening import open_reader
 from meltwatch_stream.sources.reader import FrameReader
 
@@ -47,20 +46,16 @@ def score_frames(
         for start in range(0, length, MAX_BATCH):
             progress("Scoring", start, length)
             names, batch = zip(*islice(prepared, MAX_BATCH), strict=True)
-            images = np.concatenate(batch)
-            peaks = images.max(axis=(1, 2))
-            fits, outputs = model.in_range(peaks), model.infer(images)
-            any_fit, misfit = any_fit or bool(fits.any()), misfit or model.range_misfit(peaks[0])
-            scores, classes = published(outputs.score), model.likeliest_defects(outputs)
-            novelties = None if outputs.novelty is None else published(outputs.novelty)
-            for at, (file, frame) in enumerate(names):
-                if not fits[at]:
+            said = model.judge(np.concatenate(batch))
+            any_fit = any_fit or any(map(model.in_range, said.peaks))
+            misfit = misfit or model.range_misfit(said.peaks[0])
+            for at, ((file, frame), defect) in enumerate(zip(names, said.verdicts, strict=True)):
+                if defect is None:
                     yield Scored(file, frame, None, None, None, None)
                     continue
-                defect = scores[at] >= model.info.threshold
-                novelty = novelties[at] if novelties else None
+                kind, novelty = said.kinds[at], said.novelties[at] if said.novelties else None
                 yield Scored(
-                    file, frame, scores[at], defect, classes[at] if defect else None, novelty
+                    file, frame, said.scores[at], defect, kind if defect else None, novelty
                 )
         if not any_fit:
             raise InputError(f"{source}: {misfit}")
@@ -103,5 +98,4 @@ def _read_ahead(model: Model, reader: FrameReader) -> Iterator[Iterator[_Prepare
 def _prepare(model: Model, reader: FrameReader, index: int) -> _Prepared:
     frame, name = reader.frame(index), reader.name(index)
     with naming(name[0]):
-        model.check([frame], reader.capture)
-    return name, model.info.preparation.apply([frame])
+        return name, model.prepare([frame], reader.capture)

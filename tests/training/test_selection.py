@@ -6,12 +6,13 @@ from meltwatch_training import Dataset, TrainSettings, train
 from meltwatch_training.fitting.costs import Cost
 from tests.training.pools import mixed_labels, pool_dataset, pools
 
-DATASET = pool_dataset(size=(64, 64), ok=60, wide=12)
+DATASET = pool_dataset(size=(64, 64), ok=60, wide=6, faint=6)
+"""No learner tells `faint` from `ok`, so each has something to gain."""
 
 
 @pytest.fixture
 def without_torch(monkeypatch):
-    monkeypatch.setattr("meltwatch_training.fitting.candidates.find_spec", lambda module: None)
+    monkeypatch.setattr("meltwatch_training.learners.families.find_spec", lambda module: None)
 
 
 @pytest.fixture
@@ -24,7 +25,9 @@ def known_costs(monkeypatch, slowness):
     """Costs that do not depend on this machine or its load."""
 
     def probe(validation, recipe):
-        latency_us = slowness * {"polar-forest": 3, "mnd": 10}.get(recipe.model, recipe.side)
+        latency_us = slowness * {"svm": 5, "polar-forest": 3, "mnd": 10}.get(
+            recipe.model, recipe.side
+        )
         return Cost(latency_us, fit_s=latency_us / 1000)
 
     monkeypatch.setattr("meltwatch_training.fitting.costs.latency_us", lambda *_: 12 * slowness)
@@ -37,7 +40,7 @@ def tried(training):
 
 def test_without_torch_auto_says_what_it_left_out_and_how_to_add_it(without_torch):
     training = train(DATASET, TrainSettings(folds=2, budget_us=10_000))
-    assert {model for model, _, _ in tried(training)} == {"polar-forest", "mnd"}
+    assert {model for model, _, _ in tried(training)} == {"svm", "polar-forest", "mnd"}
     assert "flaw-cnn and cnn" in training.card.warnings[0]
     assert 'pip install ".[deep]"' in training.card.warnings[0]
     assert "--balance none" in training.balance_verdict
@@ -52,7 +55,7 @@ def test_a_named_learner_asks_for_its_extra(without_torch, model, extra):
 def test_the_latency_budget_bounds_the_size_and_the_resolved_settings_reproduce(known_costs):
     pytest.importorskip("torch")
     training = train(DATASET, TrainSettings(folds=2, steps=20, budget_us=40))
-    assert tried(training)[:2] == [("cnn", 64, "over the latency budget"), ("cnn", 32, "")]
+    assert tried(training)[1:3] == [("cnn", 64, "over the latency budget"), ("cnn", 32, "")]
     assert training.card.settings.model != "auto"
     assert train(DATASET, training.card.settings).model.id == training.model.id
 
@@ -61,7 +64,7 @@ def test_the_latency_budget_bounds_the_size_and_the_resolved_settings_reproduce(
 def test_the_default_budget_admits_the_same_learners_on_any_machine(known_costs):
     pytest.importorskip("torch")
     training = train(DATASET, TrainSettings(folds=2, steps=2, rotation_deg=0))
-    assert tried(training)[:2] == [("cnn", 64, "over the latency budget"), ("cnn", 32, "")]
+    assert tried(training)[1:3] == [("cnn", 64, "over the latency budget"), ("cnn", 32, "")]
 
 
 def test_an_impossible_latency_budget_names_the_fastest_learner(known_costs):
@@ -80,10 +83,16 @@ def test_without_time_only_the_quickest_learner_is_trained(known_costs):
 
 
 def test_a_clearly_better_learner_displaces_the_preferred_one(without_torch, known_costs):
-    # Polar projections average away a fine pattern, which raw pixels keep.
+    # Small pictures and polar projections average away a fine pattern, which raw pixels keep.
     labels = mixed_labels(ok=90, striped=30)
     frames = pools(["ok"] * len(labels))
     frames[labels == "striped"] = frames[labels == "striped"] + 15 * (-1) ** np.arange(32)
     training = train(Dataset.from_frames(frames, labels), TrainSettings(novelty_weight=0))
-    assert training.trials[0].recipe.model == "polar-forest"
+    assert training.trials[0].recipe.model == "svm"
     assert training.card.settings.model == "mnd"
+
+
+def test_no_other_learner_is_trained_when_the_first_cannot_be_beaten(known_costs):
+    training = train(pool_dataset(ok=60, wide=12))
+    assert {(model, why) for model, _, why in tried(training) if not why} == {("svm", "")}
+    assert ("mnd", 64, "nothing left to gain") in tried(training)

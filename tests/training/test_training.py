@@ -27,7 +27,8 @@ def test_the_metadata_describes_the_training_frames(training):
     info = training.model.info
     peaks = [example.read().max() for example in training.validation.dataset.examples]
     assert (info.classes, info.pixel_type) == (("ok", "faint", "wide"), "uint16")
-    assert info.peak_range == (min(peaks), max(peaks))
+    assert min(peaks) < info.peak_range[0] < np.quantile(peaks, 0.02)
+    assert np.quantile(peaks, 0.98) < info.peak_range[1] < max(peaks)
     assert info.card["data"]["groups"] == [f"layer {number}" for number in range(8)]
     assert training.false_flags_per_hour == pytest.approx(0.05 * 50 * 3600, rel=0.02)
 

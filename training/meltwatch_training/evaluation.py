@@ -9,7 +9,7 @@ import numpy as np
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, naming
 from meltwatch_models.info import Capture
-from meltwatch_models.model import Model
+from meltwatch_models.model import NOVEL, Model
 from meltwatch_models.threaded import map_ahead
 from meltwatch_training.arrays import Progress, Reals, silent
 from meltwatch_training.data.dataset import Dataset
@@ -19,9 +19,6 @@ from meltwatch_training.data.provenance import on_card
 from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.data.thumbnails import thumbnails
 from meltwatch_training.figures import Figures, ScoredFrames
-
-NOVEL = "novel"
-"""What a model without defect classes calls a frame that it flags."""
 
 _BATCH = 32
 
@@ -46,40 +43,49 @@ def evaluate(model: Model, dataset: Dataset, progress: Progress = silent) -> Eva
     dataset = dataset.with_good(model.info.classes[0])
     capture = dataset.capture if dataset.capture != Capture() else None
     digests: list[str] = []
-    outputs, small = [], []
+    said, small = [], []
     with map_ahead(partial(_prepare, model, capture), dataset.examples) as prepared:
         while batch := list(islice(prepared, _BATCH)):
             progress("Scoring frames", len(digests), len(dataset))
             images = np.stack([image for image, _ in batch])
             digests += [digest for _, digest in batch]
             small.append(thumbnails(images).reshape(len(images), 16, 16))
-            outputs.append(model.infer(images))
+            said.append(model.judge(images))
 
+    judged = np.array([model.in_range(peak) for each in said for peak in each.peaks])
+    if not judged.any():
+        raise InputError(f"{dataset.examples[0].name}: {model.range_misfit(said[0].peaks[0])}")
     labels, classes = dataset.labels, answers(model.info.classes)
     scored = ScoredFrames(
         truth=np.array([classes[0], *dataset.classes[1:]])[labels],
         defect=labels > 0,
         groups=group_frames(np.vstack(small), labels, dataset.groups, np.array(digests)).names,
-        score=np.concatenate([each.score for each in outputs]),
-        kind=np.concatenate([model.likeliest_defects(each) for each in outputs]),
+        score=np.where(judged, np.concatenate([each.outputs.score for each in said]), 0),
+        kind=np.concatenate([each.kinds for each in said]),
     )
-    novelty = [each.novelty for each in outputs if each.novelty is not None]
+    novelty = [each.outputs.novelty for each in said if each.outputs.novelty is not None]
+    if NOVEL in scored.kind[scored.score >= model.info.threshold] and NOVEL not in classes:
+        classes = (*classes, NOVEL)
+    warnings = _warnings(model, dataset, digests)
+    if not judged.all():
+        warnings.append(
+            f"Frames too dark or bright to judge: {np.sum(~judged):,}, such as "
+            f"{dataset.examples[judged.argmin()].name}. The good ones are left out, and the "
+            "defects count as missed."
+        )
+    counted = scored.only(dataset.representative & (judged | scored.defect))
     return Evaluation(
-        scored.only(dataset.representative).figures(model.info.threshold, classes),
+        counted.figures(model.info.threshold, classes),
         scored,
         np.concatenate(novelty) if novelty else None,
-        _warnings(model, dataset, digests),
+        warnings,
     )
 
 
 def _prepare(model: Model, capture: Capture | None, example: Example) -> tuple[Floats, str]:
     frame = example.read()
     with naming(example.name):
-        model.check([frame], capture)
-        image = model.info.preparation.apply([frame])[0]
-        if not model.in_range(peak := image.max()):
-            raise InputError(model.range_misfit(float(peak)))
-    return image, frame_digest(frame)
+        return model.prepare([frame], capture)[0], frame_digest(frame)
 
 
 def _warnings(model: Model, dataset: Dataset, digests: list[str]) -> list[str]:

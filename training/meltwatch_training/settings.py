@@ -8,14 +8,13 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from meltwatch_models.errors import InputError
+from meltwatch_training.learners.families import FAMILIES, PRETRAINED_PREFIX
 
-LEARNERS = ("polar-forest", "mnd", "cnn", "flaw-cnn")
 Balance: TypeAlias = Literal["none", "ros", "rda", "smote", "cos", "cada"]
 AUGMENTATIONS = (
     *("affine", "blur", "brightness", "erase", "flip", "gaussian-noise", "mix", "mls"),
     *("perspective", "rotation", "salt-and-pepper", "transpose"),
 )
-PRETRAINED_PREFIX = "timm:"
 DEFAULT_FALSE_ALARM_RATE = 0.01
 
 
@@ -41,7 +40,7 @@ class Flags(BaseModel):
 class TrainSettings(Flags):
     """Settings left at None are chosen from the data; the model's card has them resolved."""
 
-    model: str = Field("auto", description=f"auto, {', '.join(LEARNERS)}, or timm:NAME.")
+    model: str = Field("auto", description=f"auto, {', '.join(FAMILIES)}, or timm:NAME.")
     balance: Balance = Field(
         "cada", description=f"How the classes are evened out: {', '.join(get_args(Balance))}."
     )
@@ -93,7 +92,7 @@ class TrainSettings(Flags):
     @field_validator("model")
     @classmethod
     def _known_model(cls, name: str) -> str:
-        return _one_of(name, ("auto", *LEARNERS))
+        return _one_of(name, ("auto", *FAMILIES))
 
     @field_validator("augment", mode="before")
     @classmethod

@@ -13,10 +13,11 @@ from meltwatch_models.info import ModelInfo
 from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_models.packing import pack
-from meltwatch_training.arrays import Progress, silent
+from meltwatch_training.arrays import Progress, Reals, silent
 from meltwatch_training.card.cautions import cautions
 from meltwatch_training.card.page import render_card
 from meltwatch_training.card.summary import Card, DataSummary
+from meltwatch_training.data.darkness import unlit
 from meltwatch_training.data.dataset import GOOD_NAMES, Dataset
 from meltwatch_training.data.provenance import list_original
 from meltwatch_training.data.splits import cap_classes
@@ -27,10 +28,13 @@ from meltwatch_training.fitting.candidates import resolve
 from meltwatch_training.fitting.costs import BATCH, latency_us
 from meltwatch_training.fitting.operating_point import OperatingPoint
 from meltwatch_training.fitting.selection import Search, Trial, sides_to_try
-from meltwatch_training.fitting.validation import OutOfFold, Validation
+from meltwatch_training.fitting.sequences import burst_length, spacing_s, view_reference
+from meltwatch_training.fitting.validation import BASE_SIDE, OutOfFold, Validation
 from meltwatch_training.settings import TrainSettings
 
 NOMINAL_FPS = 100
+_GOOD_SHARE, _NAMED_SHARE = 0.75, 0.97
+"""Of the lowest usual peak: of the good frames, and of all."""
 _CLEAR_DIFFERENCE = 0.02
 _CHECKED_PER_CLASS = 128
 _MOST_GROUP_ROWS = 60
@@ -121,18 +125,28 @@ def train(
     # These matrices are too small to gain from threads, and one thread always sums alike.
     with threadpool_limits(1, "blas"):
         frames = survey(dataset, sides_to_try(dataset, settings), progress)
+        dark = unlit(frames.images[BASE_SIDE], dataset.labels == 0)
+        left_out = [dataset.examples[index].name for index in np.flatnonzero(dark)]
+        if left_out:
+            dataset, frames = dataset.subset(~dark), frames.only(~dark)
+        if settings.fps:
+            dataset = replace(
+                dataset, capture=dataset.capture.model_copy(update={"fps": settings.fps})
+            )
         validation = Validation(dataset, frames, settings)
         search = Search(validation, progress)
         result = search.run()
         point = OperatingPoint.choose(validation, result)
-        card = _card(validation, result, point)
+        card = _card(validation, result, point, left_out)
         progress(f"Training {result.recipe} on all groups", 0, 0)
         model = _final_model(validation, result, point, card)
     sample = frames.images[result.recipe.side][:BATCH].astype(np.float32)
     return Training(model, card, validation, result, point, search, latency_us(model.infer, sample))
 
 
-def _card(validation: Validation, result: OutOfFold, point: OperatingPoint) -> Card:
+def _card(
+    validation: Validation, result: OutOfFold, point: OperatingPoint, unlit: list[str]
+) -> Card:
     classes, settings = validation.dataset.classes, validation.settings
     figures = point.scored.figures(point.threshold, answers(classes))
     groups = figures.groups
@@ -142,7 +156,7 @@ def _card(validation: Validation, result: OutOfFold, point: OperatingPoint) -> C
         data=DataSummary.of(validation),
         settings=resolve(result.recipe, settings),
         validation=figures.model_copy(update={"groups": groups[:_MOST_GROUP_ROWS]}),
-        warnings=cautions(validation, point, figures),
+        warnings=cautions(validation, point, figures, unlit),
     )
 
 
@@ -154,19 +168,28 @@ def _final_model(
     scorer = validation.fit(result.recipe)
     learned = validation.frames()
     good = learned[labels[learned] == 0]
-    peaks = images.max(axis=(1, 2))
+    peaks = images.max(axis=(1, 2)).astype(np.float64)
+    ranges = np.array([_usual_range(peaks[labels == label]) for label in np.unique(labels)])
+    lowest, all_good = float(ranges.min()), np.flatnonzero(labels == 0)
+    spacing = spacing_s(dataset, all_good)
+    frames_apart = (spacing_s(dataset, point.indices) or 0) * (dataset.capture.fps or 0)
     info = ModelInfo(
         classes=dataset.classes,
         score_kind="probability" if labels.any() else "novelty",
         preparation=preparation,
         pixel_type=validation.survey.pixel_type,
-        peak_range=(float(peaks.min()), float(peaks.max())),
-        capture=dataset.capture.model_copy(
-            update={"fps": card.settings.fps or dataset.capture.fps}
-        ),
+        peak_range=(lowest, float(ranges.max())),
+        good_from_peak=max(_GOOD_SHARE * float(ranges[0, 0]), 0),
+        named_from_peak=max(_NAMED_SHARE * lowest, 0),
+        capture=dataset.capture,
         threshold=point.threshold,
         false_alarm_rate=point.false_alarm_rate,
         false_alarm_curve=point.false_alarm_curve(),
+        plain_score=point.plain_score,
+        burst_frames=1 + (burst_length(point.good_scores) - 1) * max(frames_apart, 1),
+        view=view_reference(validation.survey.images[BASE_SIDE], all_good, spacing)
+        if preparation.frame_size
+        else None,
         novelty_threshold=point.novelty_threshold,
         drift=DriftReference.from_good_frames(
             scorer.read(images, good).embedding, validation.grouping.names[good]
@@ -177,3 +200,9 @@ def _final_model(
     checked = cap_classes(labels, _CHECKED_PER_CLASS, np.random.default_rng(0))
     check_export(model, scorer, point.calibration, images, checked)
     return model
+
+
+def _usual_range(peaks: Reals) -> tuple[float, float]:
+    """The lowest and highest value, without a hundredth at each end, and one frame at least."""
+    ordered, skipped = np.sort(peaks), max(len(peaks) // 100, int(len(peaks) > 2))
+    return float(ordered[skipped]), float(ordered[-1 - skipped])

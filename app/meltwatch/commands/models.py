@@ -46,7 +46,10 @@ def show(folder: "DataFolder", model: ModelId, as_json: JsonFlag = False) -> Non
 
     entry, info = models.entry(folder, model), folder.registry.load(model).info
     if as_json:
-        print_structs(asdict(entry) | {"info": info.model_dump(mode="json", exclude={"drift"})})
+        print_structs(
+            asdict(entry)
+            | {"info": info.model_dump(mode="json", exclude={"drift": True, "view": {"picture"}})}
+        )
         return
     parent = f" from {entry.parent}" if entry.parent else ""
     out.print(f"Model {model}, {entry.origin}{parent} on {local_time(entry.added_us)}")

@@ -11,7 +11,8 @@ from meltwatch.commands.evaluate import GoodFlag
 from meltwatch.tables import print_table
 from meltwatch.terminal import JsonFlag, print_json, progress
 from meltwatch_training import studies
-from meltwatch_training.studies.settings import StudySettings
+from meltwatch_training.learners.families import FAMILIES
+from meltwatch_training.studies.settings import CLASSIFIERS, StudySettings
 
 if TYPE_CHECKING:
     from meltwatch_training.studies import Study
@@ -44,7 +45,7 @@ def balance(
     good: GoodFlag = None,
     preset: Preset = None,
     model: Annotated[
-        str | None, _flag("NAME", "polar-forest (the default), mnd, cnn or flaw-cnn.")
+        str | None, _flag("NAME", f"{', '.join(FAMILIES)}. Default: polar-forest.")
     ] = None,
     rotation_deg: Annotated[
         list[float] | None, _flag("DEGREES", "A range to try; repeat it. Default: 15 and 180.")
@@ -76,8 +77,7 @@ def classifiers(
         list[str] | None,
         _flag(
             "NAME",
-            "mnd, logistic, svm, neighbours, bayes, forest, polar-forest, cnn or flaw-cnn; "
-            "repeat it. Default: all that are installed.",
+            f"{', '.join(CLASSIFIERS)}; repeat it. Default: all that are installed.",
         ),
     ] = None,
     repeats: Annotated[int | None, _flag("N", "How often the folds are dealt. Default: 1.")] = None,

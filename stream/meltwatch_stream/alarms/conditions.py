@@ -1,4 +1,4 @@
-"""The alarms about the monitor's own sight: camera, picture, model, losses and drift."""
+"""The alarms about the monitor's own sight: camera, picture, optics, model, losses and drift."""
 
 import logging
 import math
@@ -7,8 +7,9 @@ from typing import Any
 
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.clock import now_us
+from meltwatch_stream.judging.optics import View
 from meltwatch_stream.judging.verdicts import Verdicts
-from meltwatch_stream.messages import AlarmKind, Context
+from meltwatch_stream.messages import AlarmKind, Context, FrameMessage
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.source import Batch
 
@@ -43,6 +44,7 @@ class Conditions:
         self._frame_s = self._no_job_s = self._no_laser_s = now_s
         self._unjudged_s = 0.0
         self._loss: str | None = None
+        self.view = View()
         self._last: dict[AlarmKind, tuple[float, dict[str, Any]]] = {}
 
     def observe(self, batch: Batch, verdicts: Verdicts) -> None:
@@ -55,6 +57,16 @@ class Conditions:
             self._frame, self._frame_s = verdicts.problem or self._frame, verdicts.at_s[-1]
             if any(frame.verdict != "idle" for frame in verdicts.messages):
                 self.lit_s = self._frame_s
+            # Here and not in `review`, which a quick replay may outrun.
+            for place, view in verdicts.views or [(0, View())]:
+                self._see(view, verdicts.at_s[place], verdicts.messages[place])
+
+    def _see(self, view: View, at_s: float, frame: FrameMessage) -> None:
+        if view.blocks and not self.view.blocks:
+            self._calm("optics", math.inf)  # an acknowledged lesser alarm must not hide this one
+        self.view = view
+        if view.hint:
+            self._hold("optics", view.hint, at_s, frame.seq, frame.context)
 
     def observe_losses(self, seen: int, lost: int) -> None:
         """Take the counts of the last second."""
@@ -74,7 +86,8 @@ class Conditions:
             "model": None,
             "blind": self._blind(now_s, context, fps),
             "loss": self._loss,
-            "drift": drift,
+            "optics": self.view.hint,
+            "drift": None if self.view.hint else drift,
         }
         if now_s - self._frame_s > max(_UNSEEN_LASER_S, 3 / (fps or 10)):
             self._unjudged_s = 0  # a triggered camera's last frame says nothing about now
@@ -111,8 +124,10 @@ class Conditions:
     ) -> None:
         facts = {"last_seq": seq, "last_us": now_us(), "hint": text}
         self._last[kind] = now_s, facts
-        if kind in FAULT_KINDS:
+        if kind in FAULT_KINDS or (kind == "optics" and self.view.blocks):
             self.faults[kind] = text
+        else:
+            self.faults.pop(kind, None)
         if kind not in self._book.active:
             log.warning("%s", text)
             if kind != "loss":  # an overloaded monitor needs no more work

@@ -9,7 +9,7 @@ from meltwatch_stream.alarms.drift import Drift
 from meltwatch_stream.alarms.process import ProcessAlarms
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import Verdicts
-from meltwatch_stream.messages import AlarmRule, Context
+from meltwatch_stream.messages import AlarmRule, Context, Optics
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.source import Batch
 
@@ -38,6 +38,10 @@ class AlarmDetection:
         self._window_s, self._worker = settings.alarms.drift_window_s, worker
         self._recipe: Recipe | None = None
         self._fps: float | None = None
+
+    @property
+    def optics(self) -> Optics | None:
+        return self._conditions.view.report
 
     def tune(self, recipe: Recipe, fps: float | None) -> None:
         """Follow the recipe, and the rate at which frames are judged."""

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
+from meltwatch_models.model import NOVEL
 from meltwatch_stream.alarms.book import AlarmBook
-from meltwatch_stream.alarms.episodes import Episodes
-from meltwatch_stream.alarms.rule import DEFAULT_BUDGET_PER_HOUR, choose_rule, choose_slow_rule
+from meltwatch_stream.alarms.episodes import Episodes, EvidenceSum, FlagCount
+from meltwatch_stream.alarms.rule import EvidenceRule, choose_rule
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import AlarmKind, AlarmRule, FrameMessage
@@ -19,7 +20,8 @@ _HINTS = {
 }
 _NOVEL = "the pool looks unlike the good frames that the model knows; review its frames"
 _BANDS: tuple[Literal["width", "length", "area"], ...] = ("width", "length", "area")
-_NOVEL_FLAG_RATE = 0.005
+_NOVEL_SURPRISE = math.log(200)
+"""One good frame in 200 reaches the model's novelty threshold."""
 _OUTSIDE_SHARE = 0.8
 
 
@@ -31,47 +33,44 @@ class ProcessAlarms:
         self._settings = settings
         self._bands: dict[AlarmKind, tuple[float, float]] = {}
         self._novel_from = math.inf
+        self._evidence: EvidenceRule | None = None
+        self._sums = EvidenceSum(), EvidenceSum()
+        self._counts = {name: FlagCount() for name in _BANDS}
+        new = partial(Episodes, book=book, clear_s=settings.clear_s, clip=clip)
         self._episodes: dict[AlarmKind, Episodes] = {
-            "defect": Episodes("defect", book, settings.clear_s, _defect_hint, clip),
-            "novelty": Episodes("novelty", book, settings.clear_s, lambda *_: _NOVEL, clip),
+            "defect": new("defect", self._sums[0], hint=_defect_hint),
+            "novelty": new("novelty", self._sums[1], hint=lambda *_: _NOVEL),
         }
-        for name in _BANDS:
-            hint = partial(self._band_hint, name)
-            self._episodes[name] = Episodes(name, book, settings.clear_s, hint, clip)
-        self._flags_raise = self._episodes["defect"]
+        for name, count in self._counts.items():
+            self._episodes[name] = new(name, count, hint=partial(self._band_hint, name))
 
     def tune(self, recipe: Recipe, fps: float | None) -> None:
         """Fit the rules to a recipe and the rate at which frames are being judged."""
         shortest_s, budget = self._settings.shortest_defect_s, self._settings.false_alarms_per_hour
-        self.rule, self._novel_from = None, math.inf
+        self.rule, self._evidence, self._novel_from = None, None, math.inf
         if recipe.model is not None:
             info = recipe.model.info
-            self._flags_raise = self._episodes[
-                "novelty" if info.score_kind == "novelty" else "defect"
-            ]
-            rate = info.false_alarm_rate_at(recipe.threshold)
-            self.rule = choose_rule(fps, rate, shortest_s, budget)
-            self._flags_raise.use(fps, self.rule, choose_slow_rule(fps, rate, self.rule, budget))
+            self._evidence = choose_rule(info, recipe.threshold, fps, shortest_s, budget)
+            self.rule = self._evidence.summary
             if info.score_kind == "probability" and info.novelty_threshold is not None:
-                # Novelty is a second opinion, so its share of the budget is always firm.
-                share = (budget or DEFAULT_BUDGET_PER_HOUR) / 10
-                self._episodes["novelty"].use(
-                    fps, choose_rule(fps, _NOVEL_FLAG_RATE, shortest_s, share)
-                )
                 self._novel_from = info.novelty_threshold
+        for each in self._sums:
+            each.rule = self._evidence
         self._bands = {name: band for name in _BANDS if (band := getattr(recipe.pool, name))}
         hold_s = recipe.pool.hold_s
-        outside = max(1, round(_OUTSIDE_SHARE * hold_s * (fps or 0)))
-        for name in _BANDS:
-            self._episodes[name].use(fps, AlarmRule(outside, hold_s, 0))
+        for count in self._counts.values():
+            count.use(max(1, round(_OUTSIDE_SHARE * hold_s * (fps or 0))), hold_s)
+        for episodes in self._episodes.values():
+            episodes.use(fps)
 
     def observe(self, verdicts: Verdicts) -> None:
-        novel_from = self._novel_from
+        rule, novel_from = self._evidence, self._novel_from
         for at_s, frame in zip(verdicts.at_s, verdicts.messages, strict=True):
-            if frame.defect:
-                self._flags_raise.flag(at_s, frame)
-            elif frame.novelty is not None and frame.novelty >= novel_from:
-                self._episodes["novelty"].flag(at_s, frame)
+            if frame.defect and rule:
+                episodes = self._episodes["novelty" if frame.kind == NOVEL else "defect"]
+                episodes.flag(at_s, frame, rule.of_score(frame.score or 0))
+            elif frame.novelty is not None and frame.novelty >= novel_from and rule:
+                self._episodes["novelty"].flag(at_s, frame, rule.of_surprise(_NOVEL_SURPRISE))
         for name, (low, high) in self._bands.items():
             for at_s, frame in zip(verdicts.at_s, verdicts.messages, strict=True):
                 lit = frame.pool is not None or frame.score is not None

@@ -1,72 +1,134 @@
-"""How many flagged frames make an alarm, from the frame rate and a false-alarm budget."""
+"""How much evidence makes an alarm, from the model, the frame rate and a false-alarm budget.
+
+A flagged frame's evidence is its surprise: minus the log of the share of good frames that score
+as high. The monitor adds that up, lets the sum drain steadily, and alarms at a limit (a CUSUM).
+"""
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
+import numpy as np
+
+from meltwatch_models.info import ModelInfo
 from meltwatch_stream.messages import AlarmRule
 
 DEFAULT_BUDGET_PER_HOUR = 1.0
-MAX_WINDOW_S = 60.0
 
-# Neighbouring frames are near-copies, so false flags come in bursts. Counts are therefore taken
-# as beta-binomial, with this correlation between the flags of one window (fitted on the simulator).
-_CORRELATION = 0.15
-_SLOW_WINDOW_S, _SLOW_CORRELATION = 2.0, 0.035
-# Episodes build up and fade, so no more than this share of a window's frames is asked for.
-_MOST_OF_WINDOW = 0.7
-# Past this many frames the share of flags hardly varies more, and the sums would stall the loop.
-_MOST_STEPS = 256
+_DRAIN = 1.5
+"""Per burst. Good frames bring a surprise of 1 at most on average, so their sum stays low."""
+_SHORTEST_SHARE = 0.5
+"""Episodes build up and fade, so plain frames need fill only this share of the shortest."""
+_LEAST_PLAIN_SURPRISE = math.log(500)
+_HIGHEST_SCORE = 0.999999
+_STATES, _MOST_LIMIT = 64, 60.0
+
+
+def _logit(score: float) -> float:
+    score = min(max(score, 1e-9), _HIGHEST_SCORE)
+    return math.log(score / (1 - score))
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The high scores of good frames: their share falls exponentially with the log-odds."""
+
+    zero: float
+    scale: float
+
+    @classmethod
+    def of(cls, info: ModelInfo) -> Self:
+        """Through two points of the model's curve that do not rest on its few highest frames."""
+        curve = info.false_alarm_curve or ((info.threshold, info.false_alarm_rate),)
+        logits, surprises = np.array([(_logit(at), -math.log(max(r, 1e-9))) for at, r in curve]).T
+        upper = max(surprises[-1] - math.log(5), math.log(20))
+        lower = upper - math.log(10)
+        low, high = np.interp([lower, upper], surprises, logits).tolist()
+        scale = max((high - low) / (upper - lower), 0.01)
+        return cls(high - scale * upper, scale)
+
+    def surprise(self, score: float) -> float:
+        return (_logit(score) - self.zero) / self.scale
+
+    def score(self, surprise: float) -> float:
+        return min(0.5 + math.tanh((self.zero + surprise * self.scale) / 2) / 2, _HIGHEST_SCORE)
+
+
+@dataclass(frozen=True)
+class EvidenceRule:
+    """In units of the limit: an alarm is raised when the sum reaches 1."""
+
+    tail: Tail
+    per_surprise: float
+    drain_per_frame: float
+    fps: float | None
+    summary: AlarmRule
+
+    def of_surprise(self, surprise: float) -> float:
+        return min(max(surprise, 0) * self.per_surprise, self._most)
+
+    def of_score(self, score: float) -> float:
+        plain = score >= self.summary.plain_score
+        return self._most if plain else self.of_surprise(self.tail.surprise(score))
+
+    @property
+    def _most(self) -> float:
+        """A few wild frames of a fast camera, such as spatter, do not make an alarm."""
+        return 1 / self.summary.flags + self.drain_per_frame
+
+
+def choose_rule(
+    info: ModelInfo,
+    threshold: float,
+    fps: float | None,
+    shortest_s: float,
+    budget_per_hour: float | None,
+) -> EvidenceRule:
+    """Half the budget goes to plain frames, and half to the sum of weaker ones.
+
+    Unless a budget was set, a frame that scores as most of the model's labelled defects did is
+    plain even if the budget asks for more. An unknown frame rate is taken as a slow one.
+    """
+    rate, tail = fps or 1 / shortest_s, Tail.of(info)
+    half = (budget_per_hour or DEFAULT_BUDGET_PER_HOUR) / 2
+    flags = max(1, round(_SHORTEST_SHARE * shortest_s * rate))
+    burst_frames = max(flags, info.burst_frames * rate / (info.capture.fps or rate))
+    flagged_from = max(tail.surprise(threshold), 0)
+
+    chances = 3600 * rate / flags
+    plain = math.log(chances / half)
+    if budget_per_hour is None and info.plain_score is not None:
+        plain = min(plain, max(tail.surprise(info.plain_score), _LEAST_PLAIN_SURPRISE))
+    plain_score = max(round(tail.score(plain), 6), threshold)
+    false_plain = chances * math.exp(-max(tail.surprise(plain_score), 0))
+
+    bursts = 3600 * rate / burst_frames
+    limit = _limit(round(flagged_from, 1), float(f"{bursts / half:.2g}"))
+    per_hour = float(f"{false_plain + half:.2g}")
+    summary = AlarmRule(flags, shortest_s, per_hour, plain_score, round(burst_frames / rate, 4))
+    return EvidenceRule(tail, 1 / limit / burst_frames, _DRAIN / limit / burst_frames, fps, summary)
 
 
 @lru_cache(maxsize=256)
-def choose_rule(
-    fps: float | None,
-    false_flag_rate: float,
-    shortest_s: float,
-    budget_per_hour: float | None,
-    correlation: float = _CORRELATION,
-) -> AlarmRule:
-    """The fewest flags within `shortest_s` that keep false alarms within the budget.
-
-    If none can, a budget that was set widens the window until it is kept. The default budget
-    gives way instead, since a missed defect costs more. An unknown rate is taken as a slow one.
-    """
-    fps = fps or 1 / shortest_s
-    window_s = shortest_s
-    while True:
-        frames = max(1, math.floor(fps * window_s + 1e-6))
-        steps = min(frames, _MOST_STEPS)
-        tail = _tail(steps, min(max(false_flag_rate, 1e-6), 0.5), correlation)
-        budget = budget_per_hour or DEFAULT_BUDGET_PER_HOUR
-        for flags in range(1, max(1, math.floor(steps * _MOST_OF_WINDOW)) + 1):
-            per_hour = tail[flags] * 3600 * fps / frames
-            if per_hour <= budget:
-                break
-        if per_hour <= budget or budget_per_hour is None or window_s >= MAX_WINDOW_S:
-            return AlarmRule(math.ceil(flags * frames / steps), window_s, float(f"{per_hour:.2g}"))
-        window_s = min(round(window_s * 1.25 + 0.001, 3), MAX_WINDOW_S)
+def _limit(flagged_from: float, steps_apart: float) -> float:
+    """The lowest limit that good frames reach only once in so many independent steps."""
+    low, high = 0.5, _MOST_LIMIT
+    for _ in range(10):
+        middle = (low + high) / 2
+        if _steps_to_alarm(flagged_from, middle) < steps_apart:
+            low = middle
+        else:
+            high = middle
+    return high
 
 
-def choose_slow_rule(
-    fps: float | None, false_flag_rate: float, fast: AlarmRule, budget_per_hour: float | None
-) -> AlarmRule:
-    """A second rule, for a lasting defect that hovers at the threshold and flags too few frames.
-
-    Its window is far longer than a burst, and it may use a tenth of the budget.
-    """
-    window_s = max(_SLOW_WINDOW_S, 4 * fast.window_s)
-    budget = (budget_per_hour or DEFAULT_BUDGET_PER_HOUR) / 10
-    return choose_rule(fps, false_flag_rate, window_s, budget, _SLOW_CORRELATION)
-
-
-def _tail(frames: int, rate: float, correlation: float) -> list[float]:
-    """For each k, the chance that k or more of a window's good frames are flagged."""
-    a, b = (share * (1 - correlation) / correlation for share in (rate, 1 - rate))
-    chance = math.exp(
-        math.lgamma(frames + b) + math.lgamma(a + b) - math.lgamma(frames + a + b) - math.lgamma(b)
-    )
-    tail = [1.0]
-    for k in range(frames):
-        tail.append(max(0.0, tail[-1] - chance))
-        chance *= (frames - k) * (k + a) / ((k + 1) * (frames - k - 1 + b))
-    return tail
+def _steps_to_alarm(flagged_from: float, limit: float) -> float:
+    """The mean run length, with the sum as a Markov chain (Brook and Evans, 1972)."""
+    step = limit / (_STATES - 0.5)
+    states = np.arange(_STATES)
+    gain = (states + 0.5 - states[:, None]) * step + _DRAIN
+    at_most = np.where(gain < 0, 0, 1 - np.exp(-np.maximum(gain, flagged_from)))
+    moves = np.diff(at_most, axis=1, prepend=0)
+    # The small leak keeps the system solvable where no alarm ever comes.
+    return float(np.linalg.solve((1 + 1e-13) * np.eye(_STATES) - moves, np.ones(_STATES))[0])

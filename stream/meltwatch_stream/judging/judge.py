@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
-from itertools import count, repeat
+from itertools import count, pairwise, repeat
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ import numpy as np
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, Frame
 from meltwatch_models.info import Capture
-from meltwatch_models.model import Model
+from meltwatch_models.model import Judgement, Model
 from meltwatch_models.preparation import Preparation
 from meltwatch_stream.judging.geometry import Geometry
 from meltwatch_stream.judging.laser_gate import LaserGate, Sight
+from meltwatch_stream.judging.optics import OpticsTracker, View
 from meltwatch_stream.judging.picture import measure_levels
 from meltwatch_stream.judging.recipe import Recipe
-from meltwatch_stream.judging.verdicts import TimedBatch, Verdicts, published
+from meltwatch_stream.judging.verdicts import TimedBatch, Verdicts
 from meltwatch_stream.messages import AlarmKind, FrameMessage, Pool, Verdict
 from meltwatch_stream.settings.schema import LaserSettings
 
@@ -58,6 +59,9 @@ class Judge:
         self.misfit: InputError | None = None
         self._run, self._lap, self._worker = run, lap, worker
         self._gate = LaserGate(laser, recipe.model.info.peak_range[0] if recipe.model else None)
+        self._optics: OpticsTracker | None = None
+        if recipe.model and (info := recipe.model.info).view:
+            self._optics = OpticsTracker(info.view, info, worker)
         self._seen: tuple[Frame, Capture | None] | None = None
         self._lit_peak: float | None = None
         self._unit: Literal["mm", "px"] = "mm" if recipe.pool.mm_per_px else "px"
@@ -66,12 +70,14 @@ class Judge:
         """Refuse a model that does not fit the frames that this judge has been seeing."""
         if self._seen is not None:
             model.check([self._seen[0]], self._seen[1])
-        if self._lit_peak is not None and not model.in_range(np.array([self._lit_peak]))[0]:
+        if self._lit_peak is not None and not model.in_range(self._lit_peak):
             raise InputError(model.range_misfit(self._lit_peak))
 
     def follow(self, earlier: "Judge") -> None:
         self._gate.follow(earlier._gate)
         self._lit_peak = earlier._lit_peak
+        if self._recipe.model is earlier._recipe.model:
+            self._optics = earlier._optics
         if earlier._seen is not None:
             self._adapt(*earlier._seen)
 
@@ -89,41 +95,34 @@ class Judge:
         return Measures(images, levels.peak, sights, pools)
 
     def judge(self, taken: TimedBatch, measures: Measures) -> Verdicts:
-        batch, _, first_seq, at_s, contexts = taken
-        images, peaks, sights, pools = measures
+        batch, sights, at_s = taken.batch, measures.sights, taken.at_s
         model = None if self.misfit else self._recipe.model
-        problem: tuple[AlarmKind, str] | None = None
-        scores: Any = repeat(None)
-        kinds: Any = repeat(None)
-        novelties: Any = repeat(None)
-        embedding = None
+        views = self._follow_optics(taken, measures) if model else []
+        said = None
         if model is not None and Sight.LIT in sights:
-            if model.info.preparation is not self._preparation:
-                images = self._prepare(model.info.preparation, batch.frames)
-                peaks = images.max(axis=(1, 2))
-            problem = self._mark_out_of_range(model, peaks.tolist(), sights)
-            outputs = model.infer(images)
-            scores, kinds = published(outputs.score), model.likeliest_defects(outputs)
-            novelties = novelties if outputs.novelty is None else published(outputs.novelty)
-            embedding = outputs.embedding
+            said = self._ask(model, batch.frames, measures, views)
         self._lap("infer")
 
         messages = []
-        threshold, run, number, unit = self._recipe.threshold, self._run, self._number, self._unit
+        run, number, unit = self._run, self._number, self._unit
         model_id = self._recipe.model.id if self._recipe.model else None
+        nothing: Any = repeat(None)
+        answers = (said.verdicts, said.scores, said.kinds, said.novelties) if said else [None] * 4
         verdict: Verdict
-        for seq, t_us, sight, score, kind, novelty, shape, context, camera_id, camera_us in zip(
-            count(first_seq), batch.t_us, sights, scores, kinds, novelties, pools, contexts,
-            batch.camera_ids or repeat(None), batch.camera_t_us or repeat(None), strict=False,
+        for seq, t_us, sight, shape, context, camera_id, camera_us, answer in zip(
+            count(taken.first_seq), batch.t_us, sights, measures.pools, taken.contexts,
+            batch.camera_ids or nothing, batch.camera_t_us or nothing,
+            zip(*(each or nothing for each in answers), strict=False), strict=False,
         ):  # fmt: skip
+            defect, score, kind, novelty = answer
             pool = Pool(unit, *shape) if not sight and shape and shape[2] else None
-            if sight or score is None or score != score:
+            if sight or defect is None:
                 verdict = "idle" if sight == Sight.IDLE else "unknown"
                 defect = score = kind = novelty = None
-            elif score >= threshold:
-                verdict, defect = "defect", True
+            elif defect:
+                verdict = "defect"
             else:
-                verdict, defect, kind = "ok", False, None
+                verdict, kind = "ok", None
             messages.append(
                 FrameMessage(
                     1, run, seq, t_us, verdict, defect, score, kind, model_id, number,
@@ -132,12 +131,55 @@ class Judge:
             )  # fmt: skip
         if self.misfit:
             return Verdicts(messages, at_s, None, ("model", str(self.misfit)), 1)
+        embedding = said.outputs.embedding if said else None
         if (worst := max(sights)) <= Sight.IDLE:
-            return Verdicts(messages, at_s, embedding)
-        share = sum(sight > Sight.IDLE for sight in sights) / len(sights)
-        return Verdicts(
-            messages, at_s, embedding, problem or ("picture", _PICTURE_FAULTS[worst]), share
-        )
+            return Verdicts(messages, at_s, embedding, views=views)
+        problem: tuple[AlarmKind, str] | None = None  # the optics have their own alarm
+        if worst == Sight.OUT_OF_RANGE and model and said:
+            problem = "model", model.range_misfit(said.peaks[sights.index(worst)])
+        elif worst != Sight.OPTICS:
+            problem = "picture", _PICTURE_FAULTS[worst]
+        share = sum(Sight.IDLE < sight < Sight.OPTICS for sight in sights) / len(sights)
+        return Verdicts(messages, at_s, embedding, problem, share, views)
+
+    def _follow_optics(self, taken: TimedBatch, measures: Measures) -> list[tuple[int, View]]:
+        if self._optics is None:
+            return []
+        sights = measures.sights
+        in_view: Sequence[int] = range(len(sights))
+        if any(sights):
+            in_view = [at for at in in_view if sights[at] in (Sight.LIT, Sight.DIM)]
+        at_s = taken.at_s if taken.timed else None
+        return self._optics.follow(measures.images, in_view, at_s, taken.unpaced)
+
+    def _ask(
+        self,
+        model: Model,
+        frames: Sequence[Frame],
+        measures: Measures,
+        views: list[tuple[int, View]],
+    ) -> Judgement:
+        """The model's word on the corrected images. Marks in `sights` why any has no verdict."""
+        images, sights = measures.images, measures.sights
+        peaks: Floats | None = measures.peaks
+        if model.info.preparation is not self._preparation:
+            images, peaks = self._prepare(model.info.preparation, frames), None
+        for (start, view), (end, _) in pairwise([*views, (len(sights), View())]):
+            if view.blocks:
+                sights[start:end] = [each or Sight.OPTICS for each in sights[start:end]]
+            elif view.correction:
+                images, peaks = images.copy() if peaks is not None else images, None
+                images[start:end] = view.correction(images[start:end])
+        said = model.judge(images, self._recipe.threshold, peaks)
+        if None in said.verdicts:
+            for at, (flagged, peak) in enumerate(zip(said.verdicts, said.peaks, strict=True)):
+                if flagged is None and not sights[at]:
+                    sights[at] = Sight.DIM if model.in_range(peak) else Sight.OUT_OF_RANGE
+        if sights[-1] == Sight.LIT:
+            self._lit_peak = max(said.peaks[-1], 0.9 * (self._lit_peak or 0))
+        elif sights[-1] == Sight.OPTICS:
+            self._lit_peak = None
+        return said
 
     def _prepare(self, preparation: Preparation, frames: Sequence[Frame]) -> Floats:
         """Reading large frames is most of the work, so a backlog of them is shared."""
@@ -150,19 +192,6 @@ class Judge:
         return np.concatenate(
             [preparation.apply(frames[:half]) if shared.cancel() else shared.result(), own]
         )
-
-    def _mark_out_of_range(
-        self, model: Model, peaks: list[float], sights: list[Sight]
-    ) -> tuple[AlarmKind, str] | None:
-        low, high = model.peak_limits
-        outlier = None
-        if not low <= min(peaks) <= max(peaks) <= high:
-            for index, peak in enumerate(peaks):
-                if sights[index] == Sight.LIT and not low <= peak <= high:
-                    sights[index], outlier = Sight.OUT_OF_RANGE, peak
-        if sights[-1] == Sight.LIT:
-            self._lit_peak = max(peaks[-1], 0.9 * (self._lit_peak or 0))
-        return None if outlier is None else ("model", model.range_misfit(outlier))
 
     def _adapt(self, frame: Frame, capture: Capture | None) -> None:
         """Set up for these frames, unless they are like the last ones."""

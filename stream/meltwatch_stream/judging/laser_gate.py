@@ -11,7 +11,7 @@ from meltwatch_stream.settings.schema import LaserSettings
 _ON_NOISES, _OFF_NOISES = 6, 4
 _MIN_CONTRAST = 0.05
 _OFF_SHARE = 0.85
-_TRAINED_SHARE = 0.65
+_TRAINED_SHARE, _GLOW_SHARE = 0.65, 0.9
 _RECENT_SHARE, _RECENT_S = 0.45, 30.0
 _FADED_SHARE, _GLOW_S = 0.7, 5.0
 _FROZEN_FRAMES, _FROZEN_S = 3, 0.5
@@ -27,6 +27,7 @@ class Sight(IntEnum):
     DIM = 5
     INVALID = 6
     OUT_OF_RANGE = 7
+    OPTICS = 8
 
 
 class LaserGate:
@@ -43,6 +44,7 @@ class LaserGate:
         if self._level is None and trained_peak is not None:
             # Until one frame reaches it, a dim pool may mean a wrong bit depth, not laser-off.
             self._level, self._level_proven = _TRAINED_SHARE * trained_peak, False
+        self._trained_peak = trained_peak or -math.inf
         self._level_is_trained = not self._level_proven
         self._glow: tuple[float, float] | None = None
         self._on = False
@@ -71,8 +73,10 @@ class LaserGate:
             contrast = core - mean
             noises = _OFF_NOISES if self._on else _ON_NOISES
             in_view = contrast > noises * noise and contrast > _MIN_CONTRAST * mean
-            self._on = in_view and self._bright(peak, contrast, now_s)
-            said_on = context is not None and context.laser_on and not context.stale
+            said = None if context is None or context.stale else context.laser_on
+            said_on, said_off = said is True, said is False
+            glows = said_off and peak < _GLOW_SHARE * self._trained_peak
+            self._on = in_view and not glows and self._bright(peak, contrast, now_s)
             if (signature := (core, mean, noise)) == self._signature:
                 self._repeats += 1
             else:
@@ -87,8 +91,7 @@ class LaserGate:
                 sight = Sight.SATURATED
             elif not (in_view or self._always_on):
                 sight = Sight.DARK if said_on else Sight.IDLE
-            elif not (self._on or said_on or self._always_on) and self._level_proven:
-                said_off = context is not None and context.laser_on is False and not context.stale
+            elif not (self._on or said_on or self._always_on) and (self._level_proven or glows):
                 sight = Sight.DIM if self._lingers(contrast, now_s) and not said_off else Sight.IDLE
             elif self._repeats >= _FROZEN_FRAMES and now_s - self._still_since_s >= _FROZEN_S:
                 sight = Sight.FROZEN

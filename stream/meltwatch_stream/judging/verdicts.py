@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from meltwatch_models.frames import Floats
 from meltwatch_models.info import Capture
+from meltwatch_stream.judging.optics import View
 from meltwatch_stream.messages import AlarmKind, Context, FrameMessage
 from meltwatch_stream.sources.source import Batch
 
@@ -20,6 +19,10 @@ class TimedBatch(NamedTuple):
     first_seq: int = 0
     at_s: Sequence[float] = ()
     contexts: Sequence[Context | None] = ()
+    unpaced: bool = False
+    """The source waits for the monitor."""
+    timed: bool = True
+    """`at_s` is the process's own time, which an unpaced replay of unknown rate lacks."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +36,5 @@ class Verdicts:
     problem: tuple[AlarmKind, str] | None = None
     """Why frames could not be judged, if any could not."""
     problem_share: float = 0
-
-
-def published(values: Floats) -> list[float]:
-    """Six decimals: enough for any threshold, and a third of the characters."""
-    rounded: list[float] = values.astype(np.float64).round(6).tolist()
-    return rounded
+    views: Sequence[tuple[int, View]] = ()
+    """How the optics stood, each from the frame at that place on."""

@@ -39,7 +39,10 @@ class Intake:
             self._context.receive(msgspec.convert(message, ContextMessage), batch.t_us[-1])
         contexts = self._context.join(batch.t_us)
         at_s = self._clock.frame_times(first_seq, batch.t_us)
-        return TimedBatch(batch, self._source.capture, first_seq, at_s, contexts)
+        timed = not self.unpaced or self.stated_fps is not None
+        return TimedBatch(
+            batch, self._source.capture, first_seq, at_s, contexts, self.unpaced, timed
+        )
 
     def review(self) -> Context | None:
         """Context must age, and jobs must end, while no frames come."""

@@ -92,6 +92,7 @@ class Reporter:
             fps=round(self._measured_fps, 1),
             latency_ms=self._latency_ms,
             drift=self._alarms.drift,
+            optics=self._alarms.optics,
             frames=self._counters.counts(self._link.unpublished),
             alarms=self._book.counts(len(self._outbox)),
             alarm_rule=self._alarms.rule,

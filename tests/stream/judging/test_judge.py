@@ -69,7 +69,8 @@ def test_the_picture_alone_gates_the_simulated_cell_rightly(model, with_model, f
     assert [verdict != "idle" for verdict in verdicts] == [
         cell.truth(index).laser_on for index in indices
     ]
-    assert ("unknown" in verdicts) != with_model
+    good = {verdicts[index] for index in indices if cell.truth(index).label == "ok"}
+    assert ("unknown" in good) != with_model
 
 
 def test_no_ded_frame_is_idle_even_as_the_first_one_seen(real_data):

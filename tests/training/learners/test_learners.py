@@ -4,17 +4,16 @@ from scipy.stats import matrix_normal, multivariate_normal
 
 from meltwatch_models.errors import InputError
 from meltwatch_training import Dataset, TrainSettings, evaluate, train
-from meltwatch_training.fitting.candidates import FAMILIES
 from meltwatch_training.heat_map import heat_map
+from meltwatch_training.learners.families import FAMILIES
 from meltwatch_training.learners.flaws import add_flaws
 from meltwatch_training.learners.matrix_normal import MatrixNormal
 from meltwatch_training.learners.oddities import make_odd
-from meltwatch_training.settings import LEARNERS
 from tests.training.learners.contract import LearnerContract
 from tests.training.pools import pool_dataset, pools
 
 
-@pytest.fixture(scope="class", params=LEARNERS)
+@pytest.fixture(scope="class", params=FAMILIES)
 def settings(request):
     if not FAMILIES[request.param].installed:
         pytest.skip("torch is not installed")

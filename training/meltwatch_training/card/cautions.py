@@ -9,9 +9,9 @@ import numpy as np
 from meltwatch_models.errors import InputError
 from meltwatch_stream.store.labelling.kinds import likely_meant
 from meltwatch_training.figures import Figures, Ranking
-from meltwatch_training.fitting.candidates import FAMILIES
 from meltwatch_training.fitting.operating_point import OperatingPoint
 from meltwatch_training.fitting.validation import BASE_SIDE, Validation
+from meltwatch_training.learners.families import FAMILIES
 from meltwatch_training.settings import DEFAULT_FALSE_ALARM_RATE
 
 _SHORTCUT_AUC = 0.75
@@ -20,9 +20,12 @@ _ENOUGH_EVENTS = 3
 """A rate rests on luck unless about this many frames are expected beyond the threshold."""
 
 
-def cautions(validation: Validation, point: OperatingPoint, figures: Figures) -> list[str]:
+def cautions(
+    validation: Validation, point: OperatingPoint, figures: Figures, unlit: list[str]
+) -> list[str]:
     return [
         *_scope(validation),
+        *_left_out(validation, point, unlit),
         *_thin_data(validation, point, figures),
         *_slips(validation),
         *_repeats(validation),
@@ -42,11 +45,25 @@ def _scope(validation: Validation) -> Iterator[str]:
     missing = [model for model, family in FAMILIES.items() if not family.installed]
     if missing and validation.settings.model == "auto" and len(dataset.classes) > 1:
         yield (
-            f"The learners {' and '.join(missing)}, usually the most accurate, were left out "
+            f"The learners {' and '.join(missing)}, which find small flaws best, were left out "
             f"because torch is missing; {FAMILIES[missing[0]].remedy}"
         )
     if dataset.unlabelled:
         yield f"Frames without a label were left out: {dataset.unlabelled:,}."
+
+
+def _left_out(validation: Validation, point: OperatingPoint, unlit: list[str]) -> Iterator[str]:
+    if unlit:
+        yield (
+            f"Dark and afterglow frames were left out: {len(unlit):,}, from {unlit[0]} to "
+            f"{unlit[-1]}. The monitor never calls such frames ok."
+        )
+    names = [validation.dataset.examples[index].name for index in point.outliers]
+    if names and validation.settings.min_recall is None:
+        yield (
+            f"Labelled good, but far from all other good frames: {'; '.join(names)}. The "
+            "threshold lies below them; check their labels."
+        )
 
 
 def _thin_data(validation: Validation, point: OperatingPoint, figures: Figures) -> Iterator[str]:

@@ -53,6 +53,7 @@ def as_examples(folder: DataFolder, frames: list[LabelledFrame]) -> list[Example
             each.group,
             each.mistake,
             each.representative,
+            t_s=each.seq / each.fps if each.fps else None,
         )
         for each in frames
     ]

@@ -23,3 +23,5 @@ class Example:
     """It was sampled without regard to its score, so it may set thresholds and rates."""
     file: Path | None = None
     """The image file that holds it, if one does."""
+    t_s: float | None = None
+    """When it was taken, on any one clock. Without this, frames are taken to be consecutive."""

@@ -19,9 +19,11 @@ def grouped_folds(labels: Ints, groups: NDArray[Any], folds: int, seed: int) -> 
     """Up to `folds` splits that test each group once, with the classes spread evenly.
 
     A fold that holds every good frame, or every defect, keeps those on its training side, since
-    nothing could be learned without them; they are then never tested.
+    nothing could be learned without them; they are then never tested. Good frames alone are
+    cut into long stretches, so that few frames are tested beside their near-copies.
     """
-    fold_of = _deal(labels, groups, folds, np.random.default_rng(seed))
+    random = np.random.default_rng(seed)
+    fold_of = _deal(labels, groups, folds, random) if labels.any() else _in_order(groups, folds)
     splits = []
     for fold in np.unique(fold_of):
         held = fold_of == fold
@@ -31,6 +33,11 @@ def grouped_folds(labels: Ints, groups: NDArray[Any], folds: int, seed: int) -> 
         if held.any():
             splits.append(Split(np.flatnonzero(~held), np.flatnonzero(held)))
     return splits
+
+
+def _in_order(groups: NDArray[Any], folds: int) -> Ints:
+    _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort() * folds // len(first))[group_of]
 
 
 def _deal(labels: Ints, groups: NDArray[Any], folds: int, random: np.random.Generator) -> Ints:

@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
@@ -12,7 +12,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, Size
 from meltwatch_models.preparation import Preparation
 from meltwatch_models.threaded import map_ahead
-from meltwatch_training.arrays import Images, Names, Progress, silent
+from meltwatch_training.arrays import Images, Mask, Names, Progress, silent
 from meltwatch_training.data.dataset import Dataset
 from meltwatch_training.data.example import Example
 
@@ -31,6 +31,15 @@ class Survey:
     """Both are keyed by the nominal side; sides that prepare alike share one array."""
     digests: Names
     pixel_type: PixelType
+
+    def only(self, which: Mask) -> "Survey":
+        """The survey of some frames. It takes over the arrays, which may be too large to copy."""
+        kept = np.flatnonzero(which)
+        for store in {id(each): each for each in self.images.values()}.values():
+            for place, index in enumerate(kept):
+                store[place] = store[index]
+        images = {side: store[: len(kept)] for side, store in self.images.items()}
+        return replace(self, images=images, digests=self.digests[kept])
 
 
 def frame_digest(frame: Frame) -> str:

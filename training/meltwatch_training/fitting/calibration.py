@@ -9,6 +9,8 @@ from scipy.special import expit
 
 from meltwatch_training.arrays import Mask, Names, Reals
 
+_LEAST_RANK_SPREAD = 0.2
+"""Or the scores of a very steady process would all round to 1 just above the threshold."""
 _LONGEST_EPISODE = 2
 """A group counts for at most this many times the defects of a usual group with defects."""
 
@@ -46,9 +48,9 @@ class Calibration:
 
     @classmethod
     def to_rank(cls, margins: Reals) -> Self:
-        """The logistic curve through the quartiles of good frames: a smooth rank among them."""
-        low, middle, high = np.quantile(margins, [0.25, 0.5, 0.75])
-        slope = float(2 * np.log(3) / max(high - low, 0.1))
+        """A smooth rank among good frames: a logistic curve through their median and top tenth."""
+        middle, high = np.quantile(margins, [0.5, 0.9])
+        slope = float(np.log(9) / max(high - middle, _LEAST_RANK_SPREAD))
         return cls(slope, -slope * float(middle))
 
     def __call__(self, margins: Reals) -> Reals:

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from importlib.util import find_spec
+from importlib import import_module
 from typing import Any
 
-from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Images, Reals
 from meltwatch_training.balancers.balancer import Balancer
 from meltwatch_training.balancers.cada import Cada
@@ -13,10 +12,9 @@ from meltwatch_training.balancers.copying import Cos, Rda, Ros
 from meltwatch_training.balancers.smote import Smote
 from meltwatch_training.balancers.unbalanced import Unbalanced
 from meltwatch_training.data.thumbnails import thumbnails
-from meltwatch_training.learners.learner import Learner
-from meltwatch_training.learners.mnd import Mnd
-from meltwatch_training.learners.polar_forest import PolarForest
-from meltwatch_training.settings import PRETRAINED_PREFIX, TrainSettings
+from meltwatch_training.learners.families import PRETRAINED_PREFIX, family_of
+from meltwatch_training.learners.learner import Learner, Lesson
+from meltwatch_training.settings import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -33,45 +31,6 @@ class Candidate:
         return f"{self.model}, side {self.side}, ±{self.rotation_deg:g}°, {balance}"
 
 
-@dataclass(frozen=True)
-class Family:
-    """What training needs to know about a learner before loading it. Preferred values first."""
-
-    sides: tuple[int, ...]
-    rotations_deg: tuple[float, ...]
-    novelty_weight: float = 0
-    steps: int | None = None
-    extra: str = ""
-    needs: tuple[str, ...] = ()
-
-    @property
-    def installed(self) -> bool:
-        return all(find_spec(module) for module in self.needs)
-
-    @property
-    def remedy(self) -> str:
-        return f'install it in the meltwatch checkout with: pip install ".[{self.extra}]"'
-
-
-FAMILIES = {
-    "flaw-cnn": Family((128,), (180, 15), 4, 160, "deep", ("torch",)),
-    "cnn": Family((64, 32), (15, 180), 4, 300, "deep", ("torch",)),
-    "polar-forest": Family((64,), (15, 180), 2),
-    "mnd": Family((64, 32), (0, 15)),
-}
-"""In the order that `auto` prefers when validation cannot tell them apart."""
-
-_PRETRAINED = Family((224,), (15,), 0, 60, "pretrained", ("torch", "timm", "onnxscript"))
-
-
-def family_of(model: str) -> Family:
-    """`InputError` if the learner's libraries are missing."""
-    family = _PRETRAINED if model.startswith(PRETRAINED_PREFIX) else FAMILIES[model]
-    if not family.installed:
-        raise InputError(f"{model} needs the `{family.extra}` extra; {family.remedy}")
-    return family
-
-
 def resolve(recipe: Candidate, settings: TrainSettings) -> TrainSettings:
     """The settings that name this recipe and leave nothing about it open."""
     family = family_of(recipe.model)
@@ -84,21 +43,12 @@ def resolve(recipe: Candidate, settings: TrainSettings) -> TrainSettings:
 
 def make_learner(recipe: Candidate, settings: TrainSettings, shared: dict[Any, Any]) -> Learner:
     """`shared` lets learners of one data set reuse each other's work."""
-    steps = resolve(recipe, settings).steps
-    if steps is None:
-        return Mnd() if recipe.model == "mnd" else PolarForest()
-    if recipe.model == "cnn":
-        from meltwatch_training.learners.cnn import Cnn
-
-        return Cnn(recipe.rotation_deg, steps, settings.device)
-    if recipe.model == "flaw-cnn":
-        from meltwatch_training.learners.flaw_cnn import FlawCnn
-
-        return FlawCnn(recipe.rotation_deg, steps, settings.device, shared)
-    from meltwatch_training.learners.transfer import Transfer
-
-    name = recipe.model.removeprefix(PRETRAINED_PREFIX)
-    return Transfer(name, recipe.rotation_deg, steps, settings.weights, settings.device)
+    module = import_module(f"meltwatch_training.learners.{family_of(recipe.model).module}")
+    make: Callable[[Lesson], Learner] = module.make
+    steps = resolve(recipe, settings).steps or 0
+    return make(
+        Lesson(recipe.model, recipe.rotation_deg, steps, settings.device, settings.weights, shared)
+    )
 
 
 def make_balancer(name: str, settings: TrainSettings, seed: int) -> Balancer:

@@ -29,6 +29,11 @@ class Novelty:
         typical = np.median(np.linalg.norm((good - centre) @ whitening, axis=1))
         return cls(centre, (whitening / max(typical, 1.0)).astype(np.float32))
 
+    @classmethod
+    def plain(cls, channels: int) -> Self:
+        """The length of an embedding that its learner has scaled."""
+        return cls(np.zeros(channels, np.float32), np.eye(channels, dtype=np.float32))
+
     def __call__(self, embedding: Floats) -> Floats:
         return np.asarray(np.linalg.norm((embedding - self.centre) @ self.whitening, axis=1))
 

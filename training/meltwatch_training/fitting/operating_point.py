@@ -11,11 +11,13 @@ from meltwatch_training.evaluation import answers
 from meltwatch_training.figures import Rate, ScoredFrames
 from meltwatch_training.fitting import thresholds
 from meltwatch_training.fitting.calibration import Calibration
+from meltwatch_training.fitting.sequences import later_novelty, spacing_s
 from meltwatch_training.fitting.validation import OutOfFold, Validation
 from meltwatch_training.settings import DEFAULT_FALSE_ALARM_RATE
 
 NOVELTY_RATE = 0.005
 _CURVE_POINTS = 40
+_EVERY = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class OperatingPoint:
     indices: Ints
     """The representative frames that were validated."""
     scored: ScoredFrames
+    outliers: Ints
+    """The good frames that scored too high to be believed, and do not bear on the threshold."""
 
     @classmethod
     def choose(cls, validation: Validation, result: OutOfFold) -> Self:
@@ -34,14 +38,23 @@ class OperatingPoint:
         indices, margin = result.indices[fair], result.margin[fair]
         defect = validation.labels[indices] > 0
         groups = validation.grouping.names[indices]
+        novelty = result.novelty[fair][~defect]
         if len(dataset.classes) == 1:
+            # Later frames are taken to be this much more unusual than those held out.
+            images = validation.survey.images[result.recipe.side]
+            learned = [
+                scorer.read(images, validation.frames(fold)[::_EVERY]).novelty
+                for fold, (_, scorer) in enumerate(result.scorers)
+            ]
+            allowance = later_novelty(novelty, np.concatenate(learned), spacing_s(dataset, indices))
             calibration = Calibration.to_rank(margin)
+            margin, novelty = margin + np.log(allowance), novelty * allowance
         else:
             calibration = Calibration.to_probability(margin, defect, groups)
-        score = calibration(margin)
+        score, outliers = calibration(margin), thresholds.count_outliers(margin[~defect])
         if settings.min_recall is None:
             rate = settings.false_alarm_rate or DEFAULT_FALSE_ALARM_RATE
-            threshold = thresholds.for_false_alarms(score[~defect], rate)
+            threshold = thresholds.for_false_alarms(score[~defect], rate, outliers)
         elif defect.any():
             threshold = thresholds.for_recall(score[defect], settings.min_recall)
         else:
@@ -54,9 +67,10 @@ class OperatingPoint:
         return cls(
             calibration,
             min(threshold, 1.0),
-            thresholds.for_false_alarms(result.novelty[fair][~defect], NOVELTY_RATE),
+            thresholds.for_false_alarms(novelty, NOVELTY_RATE, thresholds.count_outliers(novelty)),
             indices,
             ScoredFrames(names[validation.labels[indices]], defect, groups, score, kinds),
+            indices[~defect][np.argsort(-margin[~defect])[:outliers]],
         )
 
     @property
@@ -66,6 +80,16 @@ class OperatingPoint:
     @property
     def false_alarm_rate(self) -> float:
         return thresholds.expected_rate(self.good_scores, self.threshold)
+
+    @property
+    def plain_score(self) -> float | None:
+        """What three in four defects reach. Each group with defects counts once."""
+        defects = self.scored.only(self.scored.defect)
+        if not len(defects.score):
+            return None
+        _, group_of, counts = np.unique(defects.groups, return_inverse=True, return_counts=True)
+        weights = 1 / counts[group_of]
+        return float(np.quantile(defects.score, 0.25, weights=weights, method="inverted_cdf"))
 
     @property
     def rate_interval(self) -> tuple[float, float]:

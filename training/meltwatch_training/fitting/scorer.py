@@ -43,7 +43,9 @@ class Scorer:
     ) -> Self:
         """Add the novelty measure for the good frames `images[good]`."""
         embedding = _predict(fitted, images, good).embedding
-        return cls(fitted, Novelty.fit(embedding), classes, novelty_weight)
+        scaled = fitted.scales_embedding
+        novelty = Novelty.plain(embedding.shape[1]) if scaled else Novelty.fit(embedding)
+        return cls(fitted, novelty, classes, novelty_weight)
 
     def read(self, images: Images, which: Ints) -> Readings:
         """Judge `images[which]`."""

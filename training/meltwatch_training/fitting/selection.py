@@ -10,14 +10,15 @@ from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Mask, Names, Progress, Reals
 from meltwatch_training.data.dataset import Dataset
 from meltwatch_training.figures import Ranking, resample_groups
-from meltwatch_training.fitting.candidates import FAMILIES, Candidate, family_of
+from meltwatch_training.fitting.candidates import Candidate
 from meltwatch_training.fitting.costs import Cost, default_budget_us, probe
 from meltwatch_training.fitting.validation import BASE_SIDE, OutOfFold, Validation
+from meltwatch_training.learners.families import FAMILIES, family_of
 from meltwatch_training.settings import TrainSettings
 
 _CONFIDENCE, _LEAD = 0.9, 0.02
-"""With tens of defects most differences are chance. So a recipe displaces a preferred one only
-if, in this share of the bootstrap draws of groups, it leads by more than another seed would."""
+"""A variant displaces a preferred one only if, in this share of the bootstrap draws of groups, it
+leads by more than another seed would."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,7 @@ def _learners(dataset: Dataset, settings: TrainSettings) -> list[str]:
     if settings.model != "auto":
         return [settings.model]
     if len(dataset.classes) == 1:
-        # Nothing can be compared without defects, and polar features describe a pool best.
-        return ["polar-forest"]
+        return list(FAMILIES)[:1]  # nothing can be compared without defects
     return [model for model, family in FAMILIES.items() if family.installed]
 
 
@@ -76,29 +76,44 @@ class Search:
     def run(self) -> OutOfFold:
         """The chosen recipe's validation."""
         learners = _learners(self._validation.dataset, self._settings)
-        entrants = [each for each in map(self._entrant, learners) if each]
+        entrants: list[Candidate] = []
+        best = None
+        for model in learners:
+            best = self._enter(model, best, entrants)
         if not entrants:
             fastest = min(self.trials, key=lambda trial: trial.latency_us or np.inf)
             raise InputError(
                 f"no learner fits {self.budget_us:g} µs a frame; the fastest here is "
                 f"{fastest.recipe.model} at {fastest.latency_us:.1f} µs, so raise --budget-us"
             )
-        results = map(self._try, entrants)
-        best = next(filter(None, results), None)
         if best is None:
             quickest = min(entrants, key=lambda recipe: self._cost(recipe).fit_s)
             self.trials = [trial for trial in self.trials if trial.recipe != quickest]
             return self._validate(quickest)
-        if len(set(self._validation.labels[best.indices] > 0)) < 2:
+        if not self._can_lose(best, _CONFIDENCE):
             return best
-        for result in results:
-            best = self._better(best, result)
         if self._settings.rotation_deg is None:
             for angle in family_of(best.recipe.model).rotations_deg[1:]:
                 best = self._better(best, self._try(replace(best.recipe, rotation_deg=angle)))
         smaller = [side for side in self._sides(best.recipe.model) if side < best.recipe.side]
         for side in smaller[:1]:
             best = self._better(best, self._try(replace(best.recipe, side=side)))
+        return best
+
+    def _enter(
+        self, model: str, best: OutOfFold | None, entrants: list[Candidate]
+    ) -> OutOfFold | None:
+        """Let a learner challenge the best so far, unless even a perfect one could not win."""
+        family = family_of(model)
+        if best is not None and not self._can_lose(best, family.confidence):
+            unused = Candidate(
+                model, family.sides[0], family.rotations_deg[0], self._settings.balance
+            )
+            self.trials.append(Trial(unused, skipped="nothing left to gain"))
+        elif entrant := self._entrant(model):
+            entrants.append(entrant)
+            result = self._try(entrant)
+            return result if best is None else self._better(best, result, family.confidence)
         return best
 
     def try_unbalanced(self, recipe: Candidate) -> None:
@@ -166,15 +181,25 @@ class Search:
             self.trials.append(Trial(recipe, latency_us, *Ranking(result.margin, defect).summary()))
         return result
 
-    def _better(self, holder: OutOfFold, challenger: OutOfFold | None) -> OutOfFold:
-        if challenger is None:
-            return holder
+    def _better(
+        self, holder: OutOfFold, challenger: OutOfFold | None, confidence: float = _CONFIDENCE
+    ) -> OutOfFold:
+        if challenger is not None and self._lead(holder, challenger.margin) >= confidence:
+            return challenger
+        return holder
+
+    def _can_lose(self, holder: OutOfFold, confidence: float) -> bool:
+        defect = self._validation.labels[holder.indices] > 0
+        return len(set(defect)) > 1 and self._lead(holder, defect.astype(float)) >= confidence
+
+    def _lead(self, holder: OutOfFold, margin: Reals) -> float:
+        """The share of draws of the groups in which `margin` ranks the frames clearly better."""
         defect = self._validation.labels[holder.indices] > 0
         groups = self._validation.grouping.names[holder.indices]
-        old, new = (Ranking(result.margin, defect) for result in (holder, challenger))
+        old, new = Ranking(holder.margin, defect), Ranking(margin, defect)
         weights = evidence(groups, defect)
         wins = [
             sum(new.summary(weights * drawn)) > sum(old.summary(weights * drawn)) + _LEAD
             for drawn in resample_groups(groups, defect)
         ]
-        return challenger if np.mean(wins) >= _CONFIDENCE else holder
+        return float(np.mean(wins))

@@ -10,14 +10,25 @@ from meltwatch_training.arrays import Reals
 
 _CLEARANCE = 1e-3
 """Keeps a threshold off tied scores, relative to their distance from 0 and 1."""
+_MOST_OUTLIERS = 3
+_OUTLIER_CHANCE = 0.002
 
 
-def for_false_alarms(good: Reals, rate: float) -> float:
+def count_outliers(margins: Reals) -> int:
+    """How many good frames, of a few, lie too far beyond all the others to set a threshold."""
+    middle, high = np.quantile(margins, [0.5, 0.9])
+    # As if the share of frames went on falling as it does from a half to a tenth.
+    fence = high + (high - middle) * np.log(0.1 * len(margins) / _OUTLIER_CHANCE) / np.log(5)
+    beyond = int(np.sum(margins > fence))
+    return beyond if beyond <= _MOST_OUTLIERS else 0
+
+
+def for_false_alarms(good: Reals, rate: float, outliers: int = 0) -> float:
     """The lowest threshold expected to flag at most `rate` of new good frames.
 
-    With too few frames for that rate, it lies just above all of them.
+    With too few frames for that rate, it lies just above all but the `outliers`.
     """
-    rank = max(1, int(rate * (len(good) + 1)))
+    rank = max(outliers + 1, int(rate * (len(good) + 1)))
     score = float(np.sort(good)[-rank])
     return score + _clearance(score)
 

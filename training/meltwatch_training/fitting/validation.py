@@ -14,7 +14,8 @@ from meltwatch_training.data.grouping import group_frames
 from meltwatch_training.data.splits import cap_classes, grouped_folds
 from meltwatch_training.data.survey import Survey
 from meltwatch_training.fitting.candidates import Candidate, make_balancer, make_learner, resolve
-from meltwatch_training.fitting.scorer import Readings, Scorer
+from meltwatch_training.fitting.scorer import Scorer
+from meltwatch_training.fitting.sequences import wandered
 from meltwatch_training.settings import TrainSettings
 
 BASE_SIDE = 64
@@ -87,6 +88,11 @@ class Validation:
         balancer.max_angle_deg = 0 if learner.rotates else recipe.rotation_deg
         classes = len(self.dataset.classes)
         balanced, seed = balancer.resample(images[frames], labels), self._seed(fold)
+        if classes == 1:
+            balanced = (
+                np.concatenate([balanced[0], wandered(balanced[0], seed)]),
+                np.tile(labels, 2),
+            )
         fitted = learner.fit(*add_varied(*balanced, self.settings.augment, seed), classes, seed)
         weight = resolve(recipe, self.settings).novelty_weight or 0
         return Scorer.of(fitted, images, frames[labels == 0], classes, weight)
@@ -97,13 +103,11 @@ class Validation:
             on_fold(fold)
             scorer = self.fit(recipe, fold)
             scorers.append((split.test, scorer))
-            parts.append(scorer.read(self.survey.images[recipe.side], split.test))
+            parts.append(scorer.read(self.survey.images[recipe.side], split.test)[:3])
         indices = np.concatenate([split.test for split in self.splits])
         order = np.argsort(indices)
-        joined = Readings(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
-        return OutOfFold(
-            recipe, indices[order], joined.margin, joined.kind, joined.novelty, scorers
-        )
+        margin, kind, novelty = (np.concatenate(each)[order] for each in zip(*parts, strict=True))
+        return OutOfFold(recipe, indices[order], margin, kind, novelty, scorers)
 
     def _seed(self, fold: int | None) -> int:
         key = [self.settings.seed, 0 if fold is None else fold + 1]

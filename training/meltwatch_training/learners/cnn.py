@@ -11,12 +11,17 @@ from meltwatch_training.learners.batches import PixelScale, Variation
 from meltwatch_training.learners.compact_network import CompactNetwork, Ensemble
 from meltwatch_training.learners.descent import class_loss, pick_device, repeatable
 from meltwatch_training.learners.flaw_cnn import FlawCnn
+from meltwatch_training.learners.learner import Lesson
 from meltwatch_training.learners.oddities import make_odd
 
 _LABELLED, _ODD = 30, 2
 """A batch's frames. Without the made-up ones, a network grows blind to unlabelled kinds."""
 _PAIR_PIXELS = 2600
 """Inputs up to this size leave time for the opinion of a second network."""
+
+
+def make(lesson: Lesson) -> "Cnn":
+    return Cnn(lesson.rotation_deg, lesson.steps, lesson.device)
 
 
 @dataclass(frozen=True)

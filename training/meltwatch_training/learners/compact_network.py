@@ -93,6 +93,7 @@ class Ensemble:
     members: list[CompactNetwork]
     counts_flaws: bool
     """Whether evidence of a local flaw is added, to every defect class alike."""
+    scales_embedding = False
 
     @property
     def _flaw_weights(self) -> Floats:

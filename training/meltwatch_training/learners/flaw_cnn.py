@@ -18,6 +18,7 @@ from meltwatch_training.learners.batches import PixelScale, Variation
 from meltwatch_training.learners.compact_network import STRIDE, CompactNetwork, Ensemble
 from meltwatch_training.learners.descent import class_loss, pick_device, repeatable
 from meltwatch_training.learners.flaws import add_flaws
+from meltwatch_training.learners.learner import Lesson
 
 _WINDOW = 64
 _WINDOWS, _LABELLED, _FLAWED = 16, 10, 4
@@ -29,6 +30,10 @@ _VISIBLE = 0.4
 _FLAW_WEIGHT = 20
 _SOUND_ODDS = 2
 """The log-odds that all places of a sound frame may add up to."""
+
+
+def make(lesson: Lesson) -> "FlawCnn":
+    return FlawCnn(lesson.rotation_deg, lesson.steps, lesson.device, lesson.shared)
 
 
 @dataclass(frozen=True)

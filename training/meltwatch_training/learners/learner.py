@@ -1,10 +1,26 @@
 """What every learner does."""
 
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images, Ints
 from meltwatch_training.export.graph import Graph
+
+ABSENT = -30.0
+"""The logit of a class that a fit has no frame of."""
+
+
+class Lesson(NamedTuple):
+    """What a learner's `make` is told. Each takes what applies to it."""
+
+    model: str
+    rotation_deg: float
+    steps: int
+    device: str
+    weights: Path | None
+    shared: dict[Any, Any]
+    """Lets learners of one data set reuse each other's work."""
 
 
 class Evidence(NamedTuple):
@@ -16,6 +32,10 @@ class Evidence(NamedTuple):
 
 class Fitted(Protocol):
     """A trained learner, in Python and as graph operators that compute the same."""
+
+    @property
+    def scales_embedding(self) -> bool:
+        """Whether the length of its embedding is a novelty as it stands, with no whitening."""
 
     def predict(self, images: Images) -> Evidence: ...
 

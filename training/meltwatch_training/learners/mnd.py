@@ -6,12 +6,15 @@ import numpy as np
 
 from meltwatch_training.arrays import Images, Ints, Reals
 from meltwatch_training.export.graph import Graph
-from meltwatch_training.learners.learner import Evidence
+from meltwatch_training.learners.learner import ABSENT, Evidence, Lesson
 from meltwatch_training.learners.matrix_normal import MatrixNormal, inverse_root
 
 _CELLS = 5
 _ENERGY_FLOOR = 0.01
-_ABSENT = -30.0
+
+
+def make(lesson: Lesson) -> "Mnd":
+    return Mnd()
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class FittedMnd:
 
     good: MatrixNormal
     defects: list[MatrixNormal | None]
+    scales_embedding = False
 
     @property
     def _scale(self) -> float:
@@ -53,7 +57,7 @@ class FittedMnd:
         logits = [np.zeros(len(images))] + [
             np.arcsinh((each.log_density(images) - good) * self._scale)
             if each
-            else np.full(len(images), _ABSENT)
+            else np.full(len(images), ABSENT)
             for each in self.defects
         ]
         down, across = (_cell_means(side) for side in images.shape[1:])
@@ -80,7 +84,7 @@ class FittedMnd:
         logits = [zero := graph.op("Mul", graph.op("Gather", embedding, [0], axis=1), 0.0)]
         for defect in self.defects:
             if defect is None:
-                logits.append(graph.op("Add", zero, _ABSENT))
+                logits.append(graph.op("Add", zero, ABSENT))
                 continue
             other = whiten(defect)
             # Subtracting before summing, and summing in two stages, keeps float32 precise.

@@ -10,11 +10,15 @@ from meltwatch_models.frames import Floats
 from meltwatch_training.arrays import Images, Ints
 from meltwatch_training.export.graph import ML_DOMAIN, Graph
 from meltwatch_training.learners.forest import Forest
-from meltwatch_training.learners.learner import Evidence
+from meltwatch_training.learners.learner import Evidence, Lesson
 from meltwatch_training.learners.polar import PolarFeatures
 
 _VOTE_FLOOR = 0.01
 """Added to each class's share of the votes, so that a unanimous forest has finite logits."""
+
+
+def make(lesson: Lesson) -> "PolarForest":
+    return PolarForest()
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class FittedForest:
     classes: int
     centre: Floats
     scale: Floats
+    scales_embedding = False
 
     def predict(self, images: Images) -> Evidence:
         features = self.polar(images)

@@ -18,12 +18,18 @@ from meltwatch_training.export.graph import Graph
 from meltwatch_training.learners.backbone import Backbone
 from meltwatch_training.learners.batches import PixelScale, Variation
 from meltwatch_training.learners.descent import class_loss, descend, pick_device, repeatable
-from meltwatch_training.learners.learner import Evidence
+from meltwatch_training.learners.families import PRETRAINED_PREFIX
+from meltwatch_training.learners.learner import Evidence, Lesson
 
 _BATCH = 16
 _HEAD_STEPS = 300
 _HEAD_RATE, _TUNING_RATE = 1e-3, 1e-4
 _CHANNELS = 64
+
+
+def make(lesson: Lesson) -> "Transfer":
+    name = lesson.model.removeprefix(PRETRAINED_PREFIX)
+    return Transfer(name, lesson.rotation_deg, lesson.steps, lesson.weights, lesson.device)
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,7 @@ class FittedTransfer:
     levels: PixelScale
     backbone: Backbone
     head: _Head
+    scales_embedding = False
 
     def predict(self, images: Images) -> Evidence:
         with torch.no_grad():

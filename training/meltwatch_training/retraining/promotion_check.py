@@ -122,8 +122,5 @@ def _batches(db: Db, frames: list[LabelledFrame]) -> Iterator[list[Frame]]:
 
 def _flags(model: Model, threshold: float, frames: list[Frame], label: str) -> bool:
     """Whether it flags any of the frames. One that it cannot judge counts against it."""
-    model.check(frames)
-    images = model.info.preparation.apply(frames)
-    judged = model.in_range(images.max(axis=(1, 2)))
-    flagged = np.where(judged, model.infer(images).score >= threshold, label == GOOD)
-    return bool(flagged.any())
+    verdicts = model.judge(model.prepare(frames), threshold).verdicts
+    return any(label == GOOD if flagged is None else flagged for flagged in verdicts)

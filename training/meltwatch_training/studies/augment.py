@@ -6,7 +6,8 @@ from typing import Any
 
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.data.dataset import Dataset
-from meltwatch_training.fitting.candidates import Candidate, family_of
+from meltwatch_training.fitting.candidates import Candidate
+from meltwatch_training.learners.families import family_of
 from meltwatch_training.studies.augment_plan import Parts, choose_held_out, draw_pipelines
 from meltwatch_training.studies.augment_report import report_augment
 from meltwatch_training.studies.augment_scores import PipelineScores

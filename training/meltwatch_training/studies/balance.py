@@ -10,8 +10,8 @@ import numpy as np
 from meltwatch_training.arrays import Images, Progress, Reals, silent
 from meltwatch_training.data.dataset import Dataset
 from meltwatch_training.data.thumbnails import thumbnails
-from meltwatch_training.fitting.candidates import family_of
 from meltwatch_training.fitting.validation import BASE_SIDE
+from meltwatch_training.learners.families import family_of
 from meltwatch_training.learners.polar import PolarFeatures
 from meltwatch_training.settings import Balance
 from meltwatch_training.studies.balance_fits import BalanceData, Method, fit_case

@@ -2,15 +2,16 @@
 
 from itertools import groupby
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from meltwatch_models.errors import InputError
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.data.dataset import Dataset
-from meltwatch_training.fitting.candidates import FAMILIES, Candidate, family_of, make_balancer
+from meltwatch_training.fitting.candidates import Candidate, make_balancer
 from meltwatch_training.fitting.validation import BASE_SIDE
+from meltwatch_training.learners.families import FAMILIES, family_of
 from meltwatch_training.settings import TrainSettings
 from meltwatch_training.studies.cases import Case, Design
 from meltwatch_training.studies.classifiers_report import report_classifiers
@@ -18,7 +19,7 @@ from meltwatch_training.studies.common_classifiers import COMMON, answer_on_pixe
 from meltwatch_training.studies.comparison import Answers, MethodComparison
 from meltwatch_training.studies.frames import StudyFrames
 from meltwatch_training.studies.learning import answer_as_train, fit_balancer
-from meltwatch_training.studies.settings import Classifier, ClassifierSettings, Machines
+from meltwatch_training.studies.settings import CLASSIFIERS, ClassifierSettings, Machines
 from meltwatch_training.studies.study import Study, output_folder
 from meltwatch_training.studies.tasks import Arrays
 from meltwatch_training.studies.work import Work
@@ -40,7 +41,7 @@ def study_classifiers(
 ) -> Study:
     """Compare classifiers, and write the report, the fits and the advice into `out`."""
     settings = settings or ClassifierSettings()
-    installed = [n for n in get_args(Classifier) if n in COMMON or FAMILIES[n].installed]
+    installed = [n for n in CLASSIFIERS if n in COMMON or FAMILIES[n].installed]
     names = settings.model or installed
     recipes = {name: _recipe(name) for name in names if name not in COMMON}
     if not recipes:

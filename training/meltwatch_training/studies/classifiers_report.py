@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from meltwatch_training.fitting.candidates import FAMILIES, Candidate
+from meltwatch_training.fitting.candidates import Candidate
+from meltwatch_training.learners.families import FAMILIES
 from meltwatch_training.studies.comparison import MethodComparison
 from meltwatch_training.studies.criteria import TITLES
 from meltwatch_training.studies.ranking import duels_won, pairwise_wins

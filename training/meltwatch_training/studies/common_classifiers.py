@@ -15,7 +15,7 @@ from meltwatch_training.learners.batches import PixelScale
 
 COMMON: dict[str, Callable[[int], Any]] = {
     "logistic": lambda seed: LogisticRegression(max_iter=2000),
-    "svm": lambda seed: SVC(),
+    "plain-svm": lambda seed: SVC(),
     "neighbours": lambda seed: KNeighborsClassifier(),
     "bayes": lambda seed: GaussianNB(),
     "forest": lambda seed: RandomForestClassifier(random_state=seed),

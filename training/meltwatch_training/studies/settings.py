@@ -1,15 +1,27 @@
 """What a user may decide about a study. Importing this loads no learning library."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from meltwatch_training.settings import PRETRAINED_PREFIX, Flags, TrainSettings
+from meltwatch_training.learners.families import FAMILIES, PRETRAINED_PREFIX
+from meltwatch_training.settings import Flags, TrainSettings
 
-Classifier: TypeAlias = Literal[
-    "mnd", "logistic", "svm", "neighbours", "bayes", "forest", "polar-forest", "cnn", "flaw-cnn"
-]
+CLASSIFIERS = ("logistic", "plain-svm", "neighbours", "bayes", "forest", *FAMILIES)
+
+
+def _among(names: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"choose one of {', '.join(names)}")
+        return name
+
+    return AfterValidator(check)
+
+
+Classifier: TypeAlias = Annotated[str, _among(CLASSIFIERS)]
 
 
 class Machines(Flags):
@@ -66,7 +78,7 @@ class BalanceSettings(ComparisonSettings):
 
     preset: Literal["default", "paper"] = "default"
     repeats: int = Field(5, ge=1, le=100, description="How often the folds are dealt anew.")
-    model: Literal["polar-forest", "mnd", "cnn", "flaw-cnn"] = "polar-forest"
+    model: Annotated[str, _among(FAMILIES)] = "polar-forest"
     rotation_deg: tuple[Annotated[float, Field(gt=0, le=180)], ...] = Field(
         (15.0, 180.0), min_length=1, max_length=6, description="The ranges to compare."
     )
