@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -116,7 +117,9 @@ class OpticsTracker:
             "check the window, the laser's power and the camera's mount, or take this view as "
             "the baseline with `meltwatch baseline`"
         )
-        if self._is_correctable(change):
+        # Frames go unjudged only when no part leaves a doubt.
+        doubts = () if before.blocks else (self._compare(each)[0] for each in parts)
+        if any(map(self._is_correctable, chain([change], doubts))):
             correction = self._reference.correction(change, self._size, self._baseline)
             hint = f"{what}; frames are corrected for it, but {advice}"
             return View(_report(change, "corrected"), correction, hint), 1

@@ -17,8 +17,8 @@ from meltwatch_stream.judging.verdicts import TimedBatch
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.settings.schema import LaserSettings, PoolSettings
 from meltwatch_stream.sources.source import Batch
-from meltwatch_training import train
-from tests.training.pools import FOREST, pool_dataset, pools
+from meltwatch_training import Dataset, train
+from tests.training.pools import FOREST, mixed_labels, pool_dataset, pools
 
 SIZE, FPS = (64, 64), 10
 WORKER = ThreadPoolExecutor(1)
@@ -78,7 +78,12 @@ def test_slight_dimming_is_corrected_and_alarms_within_seconds(model, timed):
 
 
 def test_a_moved_camera_is_corrected_for_a_learner_that_minds_it():
-    forest = train(pool_dataset(size=SIZE, ok=300, wide=20), FOREST).model
+    labels = mixed_labels(ok=300, wide=20)
+    wander = np.random.default_rng(0).normal(0, 0.01, len(labels))
+    seen = [
+        shifted(each[None], by)[0] for each, by in zip(pools(labels, SIZE), wander, strict=True)
+    ]
+    forest = train(Dataset.from_frames(seen, labels), FOREST).model
     frames = shifted(np.concatenate([GOOD, pools(["wide"] * 5, SIZE, seed=2)]), -5 / 64)
     assert np.mean(forest.predict(frames).score >= forest.info.threshold) > 0.5
     verdicts, alarms, _ = monitored(forest, frames)
