@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +32,8 @@ class View(NamedTuple):
     correction: Correction | None = None
     """For the model's images."""
     hint: str | None = None
+    in_doubt: bool = False
+    """A large change has been seen, but not yet in every part."""
 
     @property
     def blocks(self) -> bool:
@@ -117,9 +118,14 @@ class OpticsTracker:
             "check the window, the laser's power and the camera's mount, or take this view as "
             "the baseline with `meltwatch baseline`"
         )
-        # Frames go unjudged only when no part leaves a doubt.
-        doubts = () if before.blocks else (self._compare(each)[0] for each in parts)
-        if any(map(self._is_correctable, chain([change], doubts))):
+        correctable = self._is_correctable(change)
+        if not (
+            correctable or before.blocks
+        ):  # frames go unjudged only when no part leaves a doubt
+            correctable = any(self._is_correctable(self._compare(each)[0]) for each in parts)
+            if correctable and not (before.hint or before.in_doubt):  # that part may hold the step
+                return View(_report(change, "steady"), in_doubt=True), 1
+        if correctable:
             correction = self._reference.correction(change, self._size, self._baseline)
             hint = f"{what}; frames are corrected for it, but {advice}"
             return View(_report(change, "corrected"), correction, hint), 1
