@@ -132,10 +132,7 @@ def test_settings_exist(page):
 
 
 @each_page
-def test_modules_and_source_files_exist(page, request):
-    if page.name == "labelling.md":
-        moved = "store.kinds and store.label_history must move back out of store/labelling"
-        request.applymarker(pytest.mark.xfail(reason=moved, strict=True))
+def test_modules_and_source_files_exist(page):
     names = [each.partition("(")[0] for each in spans(page)]
     rooms = "|".join(each.parent.name for each in ROOT.glob("stream/*/*/__init__.py"))
     dotted = [each for each in names if re.fullmatch(r"meltwatch\w*(\.\w+)+", each)]

@@ -12,9 +12,8 @@ import pytest
 
 from meltwatch_stream.files.frame_sets import write_frame
 from meltwatch_stream.simulator import SimSettings, SimulatedCell
-from meltwatch_stream.store import frames
+from meltwatch_stream.store import frames, label_history
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.labelling import label_history
 from tests.rig.cell import monitoring
 from tests.rig.commands import meltwatch
 from tests.rig.waiting import until

@@ -148,7 +148,7 @@ def history(
     as_json: JsonFlag = False,
 ) -> None:
     """List who labelled what, the newest first."""
-    from meltwatch_stream.store.labelling import label_history
+    from meltwatch_stream.store import label_history
 
     if frame and not 0 <= frame[1] < 2**53:
         raise InputError(f"{frame[1]} names no frame; give a `seq` such as 1041")
@@ -168,7 +168,7 @@ def history(
 @with_folder
 def mistakes(folder: "DataFolder", limit: LimitFlag = 20, as_json: JsonFlag = False) -> None:
     """List the logged misclassifications: labels that disagree with the verdict."""
-    from meltwatch_stream.store.labelling import label_history
+    from meltwatch_stream.store import label_history
 
     with folder.reading() as db:
         found = label_history.misclassifications(db, limit)
@@ -226,7 +226,7 @@ def export(
 
 
 def _check_kind(folder: "DataFolder", label: str, new_kind: bool) -> None:
-    from meltwatch_stream.store.labelling import kinds
+    from meltwatch_stream.store import kinds
 
     if not new_kind:
         with folder.reading() as db:

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.review.inspection_file import InspectedRegion, Placement, read_regions
-from meltwatch_stream.store import job_totals, log
+from meltwatch_stream.store import job_totals, kinds, log
 from meltwatch_stream.store.folder import DataFolder, Db
-from meltwatch_stream.store.labelling import kinds, labels
+from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import GOOD, Label
 from meltwatch_stream.store.queries.waypoints import Waypoints
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.store import alarms, frames, log, runs
+from meltwatch_stream.store import alarms, frames, kinds, log, runs
 from meltwatch_stream.store.folder import Db
-from meltwatch_stream.store.labelling import kinds, labels
-from meltwatch_stream.store.labelling.label_history import disagreeing, verdict_counts
+from meltwatch_stream.store.label_history import disagreeing, verdict_counts
+from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import Label
 
 MAX_RANGE = 1_000_000

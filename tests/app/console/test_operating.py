@@ -10,8 +10,9 @@ from playwright.sync_api import expect
 
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.simulator import SimSettings, SimulatedCell
+from meltwatch_stream.store import label_history
 from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.labelling import label_history, labels
+from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import Label
 from meltwatch_stream.store.log import Actor
 from tests.rig.browser import serving

@@ -13,8 +13,7 @@ from meltwatch_stream.control import Control
 from meltwatch_stream.messages import Expect, LabelMessage, Promote, RollBack, SetThreshold
 from meltwatch_stream.monitor.requests import RequestHandler
 from meltwatch_stream.opcua.commands import Commands
-from meltwatch_stream.store import alarms, jobs, log, recipes, requests
-from meltwatch_stream.store.labelling import label_history
+from meltwatch_stream.store import alarms, jobs, label_history, log, recipes, requests
 from meltwatch_stream.store.writer import StoreWriter
 from tests.rig.builds import alarm_over
 from tests.rig.recorded import ANNA, record

@@ -7,7 +7,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.review.inspection import import_inspection, preview_inspection
 from meltwatch_stream.review.inspection_file import Placement, read_regions
 from meltwatch_stream.review.times import moment_us
-from meltwatch_stream.store.labelling import label_history
+from meltwatch_stream.store import label_history
 from meltwatch_stream.store.queries.waypoints import Waypoints
 from tests.rig.recorded import ZERO_US, record
 

@@ -6,10 +6,9 @@ import pytest
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.control import Control
-from meltwatch_stream.store import frames, job_totals, runs, verdicts
+from meltwatch_stream.store import frames, job_totals, label_history, runs, verdicts
 from meltwatch_stream.store.archive import archive_job, restore_job, verify_archive
 from meltwatch_stream.store.folder import DataFolder, get_state
-from meltwatch_stream.store.labelling import label_history
 from tests.rig.recorded import record
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from meltwatch_stream.store.labelling import kinds
+from meltwatch_stream.store import kinds
 from tests.rig.recorded import record
 
 KNOWN = ["ok", "stubbing", "dripping", "porosity", "crack", "lack of fusion"]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.reference import label_reference_job
-from meltwatch_stream.store import alarms
-from meltwatch_stream.store.labelling import label_history, labels
+from meltwatch_stream.store import alarms, label_history
+from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labelled import labelled_frames, one_per_finding
 from meltwatch_stream.store.labelling.labels import Label
 from tests.rig.recorded import ANNA, record

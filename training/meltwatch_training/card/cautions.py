@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.store.labelling.kinds import likely_meant
+from meltwatch_stream.store.kinds import likely_meant
 from meltwatch_training.figures import Figures, Ranking
 from meltwatch_training.fitting.operating_point import OperatingPoint
 from meltwatch_training.fitting.validation import BASE_SIDE, Validation

@@ -7,8 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from meltwatch.console.visit import Done, Name, Visit, document, done
 from meltwatch_models.errors import InputError
-from meltwatch_stream.store import jobs, models, recipes
-from meltwatch_stream.store.labelling import label_history
+from meltwatch_stream.store import jobs, label_history, models, recipes
 
 router = APIRouter()
 

@@ -13,10 +13,9 @@ from meltwatch.report.wording import clock, counted, duration, place
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.queue import Item, review_queue
-from meltwatch_stream.store import alarms, frames, recipes, verdicts
+from meltwatch_stream.store import alarms, frames, kinds, label_history, recipes, verdicts
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.job_totals import list_alarms
-from meltwatch_stream.store.labelling import kinds, label_history
 from meltwatch_stream.store.queries import history, places
 from meltwatch_training.heat_map import heat_map
 

@@ -1,1 +1,1 @@
-"""Stored labels, their kinds and their history."""
+"""Stored labels, and the labelled frames and groups that training reads."""

@@ -12,7 +12,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Size
 from meltwatch_models.info import Capture
 from meltwatch_stream.store.folder import Db
-from meltwatch_stream.store.labelling.label_history import verdict_counts
+from meltwatch_stream.store.label_history import verdict_counts
 from meltwatch_stream.store.labelling.labels import GOOD
 
 _APART_S = 0.25
