@@ -36,18 +36,20 @@ class UnixClock:
 class ProcessClock:
     """Seconds that never step with the wall clock.
 
-    An unpaced replay of frames with a known rate runs on its frames' own time instead, so that
-    its alarms do not depend on how fast the machine is.
+    An unpaced replay runs on its frames' own time instead, so that its alarms do not depend on
+    how fast the machine is: on a recording's times from `started_us`, or on a known rate.
     """
 
-    def __init__(self, replayed_fps: float | None = None) -> None:
-        self._fps = replayed_fps
+    def __init__(self, replayed_fps: float | None = None, started_us: int | None = None) -> None:
+        self._fps, self._started_us = replayed_fps, started_us
         self._last_s = 0.0
         self._unix = UnixClock()
         self._offset_us = self._unix.offset_us()
 
     def frame_times(self, first_seq: int, t_us: Sequence[int]) -> list[float]:
-        if self._fps:
+        if self._started_us is not None:
+            at_s = [(each - self._started_us) / 1e6 for each in t_us]
+        elif self._fps:
             at_s = [seq / self._fps for seq in range(first_seq, first_seq + len(t_us))]
         else:
             age_s = min(max(0.0, (now_us() - t_us[-1]) / 1e6), 2 * MAX_LAG_S)
@@ -57,7 +59,13 @@ class ProcessClock:
         return at_s
 
     def now_s(self) -> float:
-        return self._last_s if self._fps else time.perf_counter()
+        return self._last_s if self._fps or self._started_us is not None else time.perf_counter()
+
+    def now_us(self) -> int:
+        """The Unix time on the frames' clock."""
+        return (
+            now_us() if self._started_us is None else self._started_us + round(self._last_s * 1e6)
+        )
 
     def wall_step_us(self) -> int:
         """How far the wall clock was set since the last call, or 0."""

@@ -8,6 +8,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from meltwatch_models.errors import ErrorCode
 
 MAX_INBOUND_BYTES = 16_384
+MAX_SIGNALS = 32
 SILENT_S = 3.0
 """With no `status` for this long, the monitor is down."""
 LOSS_CAUSES = ("overrun", "dropped", "incomplete", "unreadable")
@@ -24,6 +25,7 @@ Seq: TypeAlias = Annotated[int, Meta(ge=0, lt=2**53)]
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
 Ordinal: TypeAlias = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
 Reading: TypeAlias = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Signals: TypeAlias = Annotated[dict[Name, Reading], Meta(max_length=MAX_SIGNALS)]
 
 
 class Context(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -40,6 +42,7 @@ class Context(Struct, frozen=True, omit_defaults=True, gc=False):
     power_w: float | None = None
     feed_mm_s: float | None = None
     standoff_mm: float | None = None
+    signals: dict[str, float] | None = None
 
 
 class Pool(Struct, frozen=True, gc=False):
@@ -192,6 +195,7 @@ class ContextMessage(Struct, frozen=True, kw_only=True):
     power_w: Reading | UnsetType | None = UNSET
     feed_mm_s: Reading | UnsetType | None = UNSET
     standoff_mm: Reading | UnsetType | None = UNSET
+    signals: Signals | UnsetType | None = UNSET
 
 
 class LabelMessage(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

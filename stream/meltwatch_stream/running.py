@@ -38,8 +38,10 @@ from meltwatch_stream.outputs.metrics import serve_metrics
 from meltwatch_stream.recording.recorder import Recorder
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.opening import open_source
-from meltwatch_stream.store import alarms, jobs, runs
-from meltwatch_stream.store.folder import DataFolder, set_state
+from meltwatch_stream.sources.replay import Replay
+from meltwatch_stream.sources.timeline import Timeline
+from meltwatch_stream.store import alarms, jobs, recipes, runs
+from meltwatch_stream.store.folder import DataFolder, Db, set_state
 from meltwatch_stream.store.writer import StoreWriter
 
 
@@ -82,7 +84,7 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
     source = stack.enter_context(closing(open_source(settings, recipe.camera)))
     with folder.writing() as db:
         set_state(db, "broker", broker)
-        runs.begin(db, run, settings.source, now_us())
+        _begin(db, run, settings, source.timeline if isinstance(source, Replay) else None)
         job, undelivered = jobs.open_job(db), alarms.undelivered(db)
         left_active, unacknowledged = alarms.active(db), alarms.unacknowledged(db)
     worker = stack.enter_context(ThreadPoolExecutor(1, "meltwatch-work"))
@@ -94,7 +96,7 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
     active = ActiveRecipe(recipe, new_judge, source, settings, writer, run)
     active.note()
     context = ContextTrack(settings.laser.context_stale_s, job, active.change_job)
-    intake = Intake(source, context, counters)
+    intake = Intake(source, context, counters, settings.job)
 
     # Outputs, the most urgent first.
     def will() -> bytes:
@@ -104,12 +106,13 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
     # The inbox answers through the link, so it is made later.
     link = Link(address, settings.mqtt, settings.cell, run, will, lambda got: inbox.receive(got))
     stack.callback(link.close)
-    recorder = Recorder(settings.recording, folder, run, borrowed=not intake.is_replay)
+    own_clock = intake.now_us if intake.timeline else None
+    recorder = Recorder(settings.recording, folder, run, not intake.is_replay, own_clock)
     outputs = [FlagPublisher(link, OUTPUT_WAIT_S if intake.unpaced else 0), counters, recorder]
 
     # Alarms.
     outbox = Outbox(link, writer, undelivered)
-    book = AlarmBook(run, outbox.add)
+    book = AlarmBook(run, outbox.add, intake.now_us)
     book.resume(left_active, unacknowledged)
     detection = AlarmDetection(settings, book, recorder.ask_for_clip, worker, intake.now_s())
     detection.tune(recipe, intake.stated_fps)
@@ -130,3 +133,12 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
         intake, active, outputs, detection, outbox, link, requests, calls, counters, reporter,
         run, str(address), stack.enter_context(metrics),
     )  # fmt: skip
+
+
+def _begin(db: Db, run: str, settings: Settings, timeline: Timeline | None) -> None:
+    """Note the run, and its job. A recording gives both their time."""
+    runs.begin(db, run, settings.source, timeline.span_us[0] if timeline else now_us())
+    if settings.job is not None:
+        jobs.switch(db, recipes.SETTINGS, settings.job)
+    if timeline and (job := jobs.open_job(db)):
+        jobs.add_recorded(db, job, timeline.span_us, timeline.pauses_us())

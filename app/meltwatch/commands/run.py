@@ -37,6 +37,9 @@ def run(
         ),
     ] = None,
     loop: Annotated[int | None, typer.Option(metavar="N", help="Play a replay N times.")] = None,
+    job: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A job that starts and ends with the run.")
+    ] = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="NAME", help="The recipe to start with.")
     ] = None,
@@ -58,6 +61,7 @@ def run(
         data_dir=data_dir,
         fps=fps,
         loop=loop,
+        job=job,
         recipe=recipe,
         device=device,
         recording={"mode": record} if record else None,

@@ -21,6 +21,8 @@ class Pages:
     fps: float | None = None
     times_s: NDArray[np.float64] | None = None
     """When each picture was taken, counted from the first, where the file says."""
+    started_s: float | None = None
+    """The Unix time of the first picture, where the file says."""
     is_celsius = False
     """Whether the file says that its values are temperatures."""
     in_order = False

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from meltwatch_models.errors import InputError
 from meltwatch_models.formats.pages import Pages, Picture, check_size, cut_short, version_of
 
 _MOST_MISSING = 10**7
+_CLOCK_WAS_SET = 2001
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Video(Pages):
         self.fps, self.times_s = self._index.fps, self._index.times_s
         self.length = len(self.times_s)
         self._container = _open(path)
+        with suppress(KeyError, ValueError):
+            stated = datetime.fromisoformat(self._container.metadata["creation_time"])
+            self.started_s = stated.timestamp() if stated.year >= _CLOCK_WAS_SET else None
         self._frames = self._decode(0)
         self._held: tuple[int, av.VideoFrame] | None = None
         self._at = 0

@@ -16,7 +16,10 @@ _LISTED, _REMEMBERED = 20, 1000
 class AlarmBook:
     """At most one alarm of each kind is active."""
 
-    def __init__(self, run: str, announce: Callable[[Alarm], None]) -> None:
+    def __init__(
+        self, run: str, announce: Callable[[Alarm], None], clock: Callable[[], int] = now_us
+    ) -> None:
+        self.now_us = clock
         self.active: dict[AlarmKind, Alarm] = {}
         self.raised: dict[str, int] = {}
         self._run, self._announce = run, announce
@@ -38,7 +41,7 @@ class AlarmBook:
             state="raised",
             kind=kind,
             run=self._run,
-            raised_us=now_us(),
+            raised_us=self.now_us(),
             **facts,
         )
         self.active[kind] = alarm
@@ -47,7 +50,7 @@ class AlarmBook:
         self._announce(alarm)
 
     def clear(self, kind: AlarmKind, **facts: Any) -> None:
-        self._revise(self.active.pop(kind), state="cleared", cleared_us=now_us(), **facts)
+        self._revise(self.active.pop(kind), state="cleared", cleared_us=self.now_us(), **facts)
 
     def acknowledge(self, stored: Alarm, by: str, t_us: int) -> None:
         """Acknowledging does not clear: the episode may go on."""

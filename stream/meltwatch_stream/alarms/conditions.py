@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from meltwatch_stream.alarms.book import AlarmBook
-from meltwatch_stream.clock import now_us
 from meltwatch_stream.judging.optics import View
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import AlarmKind, Context, FrameMessage
@@ -66,7 +65,7 @@ class Conditions:
             self._calm("optics", math.inf)  # an acknowledged lesser alarm must not hide this one
         self.view = view
         if view.hint:
-            self._hold("optics", view.hint, at_s, frame.seq, frame.context)
+            self._hold("optics", view.hint, at_s, frame.seq, frame.context, frame.t_us)
 
     def observe_losses(self, seen: int, lost: int) -> None:
         """Take the counts of the last second."""
@@ -97,7 +96,7 @@ class Conditions:
             if text is None:
                 self._calm(kind, now_s)
             else:
-                self._hold(kind, text, now_s, seq, context)
+                self._hold(kind, text, now_s, seq, context, self._book.now_us())
 
     def close(self) -> None:
         for kind in list(self._last):
@@ -120,9 +119,9 @@ class Conditions:
         return None
 
     def _hold(
-        self, kind: AlarmKind, text: str, now_s: float, seq: int, context: Context | None
+        self, kind: AlarmKind, text: str, now_s: float, seq: int, context: Context | None, t_us: int
     ) -> None:
-        facts = {"last_seq": seq, "last_us": now_us(), "hint": text}
+        facts = {"last_seq": seq, "last_us": t_us, "hint": text}
         self._last[kind] = now_s, facts
         if kind in FAULT_KINDS or (kind == "optics" and self.view.blocks):
             self.faults[kind] = text

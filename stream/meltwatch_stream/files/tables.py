@@ -17,6 +17,10 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", *_WORKBOOKS, ".tsv", ".txt")
 
 
+class NoHeaderError(InputError):
+    """The file is not the kind of table that was looked for."""
+
+
 def find_table(folder: Path, stem: str) -> Path | None:
     """The table of that name in `folder`, in any letter case; CSV goes before other kinds."""
     files = {path.name.lower(): path for path in folder.iterdir()}
@@ -54,7 +58,7 @@ def read_rows(
             if header := next(headers, None):
                 break
         else:
-            raise InputError(
+            raise NoHeaderError(
                 f"{table} has no header with {wanted} in its first {_HEADER_LINES} lines; "
                 f"add one, such as: {example}"
             )
@@ -86,7 +90,7 @@ def _sheets(table: Path) -> Iterator[io.StringIO]:
     try:
         with CalamineWorkbook.from_path(table) as workbook:
             sheets = [
-                workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
                 for name in workbook.sheet_names
             ]
     except CalamineError as error:

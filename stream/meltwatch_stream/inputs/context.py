@@ -3,12 +3,13 @@
 from bisect import insort
 from collections.abc import Callable, Sequence
 from operator import itemgetter
+from typing import Any
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.messages import Context, ContextMessage
+from meltwatch_stream.messages import MAX_SIGNALS, Context, ContextMessage
 
 MAX_AHEAD_S = 5
 MAX_WAITING = 10_000
@@ -77,12 +78,15 @@ class ContextTrack:
         self._waiting = [(t_us + step_us, message) for t_us, message in self._waiting]
 
     def _apply(self, t_us: int, message: ContextMessage) -> None:
-        changes = {}
+        changes: dict[str, Any] = {}
         for name in _FIELDS:
             # A message that arrives late may not undo a newer one.
             if (value := getattr(message, name)) is not UNSET and t_us >= self._set_us.get(name, 0):
                 changes[name] = str(value) if name == "job" and value is not None else value
                 self._set_us[name] = t_us
+        if changes.get("signals") and self.current and self.current.signals:
+            newest_last = list((self.current.signals | changes["signals"]).items())
+            changes["signals"] = dict(newest_last[-MAX_SIGNALS:])
         job = self.job
         self.current = replace(self.current or Context(stale=True), **changes)
         self._fresh_until_us = max(self._fresh_until_us, t_us + self._stale_us)

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.messages import Recording
@@ -36,15 +36,24 @@ class Recorder(Output):
     """What it cannot keep up with is dropped and counted; a live source never waits for it."""
 
     def __init__(
-        self, settings: RecordingSettings, folder: DataFolder, run: str, borrowed: bool
+        self,
+        settings: RecordingSettings,
+        folder: DataFolder,
+        run: str,
+        borrowed: bool,
+        own_clock: Callable[[], int] | None = None,
     ) -> None:
-        """`borrowed` frames lie in a camera's buffers, and are copied."""
+        """`borrowed` frames lie in a camera's buffers, and are copied.
+
+        A recording that is played on its `own_clock` waits until its chosen frames are stored.
+        """
+        self._unhurried = settings.mode == "all" or own_clock is not None
         self._settings, self._folder, self._borrowed = settings, folder, borrowed
         self._window = Window(int(settings.window_mb * 2**20))
         self._offered: deque[tuple[JudgedBatch, Sequence[bytes]]] = deque()
         self._accepted = self._refused = 0
         self._dropped: Counter[str] = Counter()
-        self._verdicts = VerdictLog(folder, run)
+        self._verdicts = VerdictLog(folder, run, own_clock)
         self._pixels = PixelQueue(folder, int(settings.quota_gb * 1e9), self._dropped)
         self._chooser, self._shadow = Chooser(settings), Shadow()
         self._clips = Clips(settings, self._window)
@@ -70,7 +79,7 @@ class Recorder(Output):
     def is_behind(self) -> bool:
         if self._problem or self._pixels.problem:
             return False
-        if self._settings.mode == "all":
+        if self._unhurried:
             waiting_bytes = sum(batch.size_bytes for batch, _ in self._offered.copy())
             room_bytes = min(QUEUE_BYTES, self._settings.window_mb * 2**20) / 4
             if waiting_bytes + self._pixels.size_bytes > room_bytes:
@@ -107,7 +116,7 @@ class Recorder(Output):
         self._thread.join(_WAIT_S)
 
     def _work(self) -> None:
-        everything, credit_bytes, closing = self._settings.mode == "all", 0.0, False
+        everything, credit_bytes, closing = self._unhurried, 0.0, False
         rate = self._settings.max_mb_per_s * 1e6
         while not closing:
             closing = self._closing.wait(_TURN_S / 2 if everything else _TURN_S)

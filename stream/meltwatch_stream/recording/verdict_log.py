@@ -1,7 +1,7 @@
 """Verdicts on their way to disk."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from meltwatch_stream.clock import now_us
@@ -15,7 +15,10 @@ _SEGMENT_S, _SEGMENT_FRAMES = 1.0, 10_000
 class VerdictLog:
     """What fails to be written stays, and is tried again with the next segment."""
 
-    def __init__(self, folder: DataFolder, run: str) -> None:
+    def __init__(
+        self, folder: DataFolder, run: str, own_clock: Callable[[], int] | None = None
+    ) -> None:
+        self._now_us, self._recorded = own_clock or now_us, own_clock is not None
         self.written = 0
         self._folder, self._run = folder, run
         self._messages: list[FrameMessage] = []
@@ -35,14 +38,14 @@ class VerdictLog:
         self._tried_s, self._failing = time.monotonic(), True
         last_seq, start = self._last_seq, 0
         with self._folder.writing() as db:
-            runs.mark_alive(db, self._run, now_us())
+            runs.mark_alive(db, self._run, self._now_us())
             for _, of_job in groupby(
                 self._messages, lambda each: each.context and each.context.job
             ):
                 messages = list(of_job)
                 payloads = self._payloads[start : start + len(messages)]
                 verdicts.append(db, messages[0], messages[-1].seq, payloads)
-                summaries.add(db, messages, last_seq)
+                summaries.add(db, messages, last_seq, self._recorded)
                 last_seq, start = messages[-1].seq, start + len(messages)
         self.written += start
         self._messages, self._payloads, self._last_seq, self._failing = [], [], last_seq, False

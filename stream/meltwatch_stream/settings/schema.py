@@ -272,6 +272,13 @@ class Settings(RecipeSettings):
         examples=[200],
     )
     loop: int = Field(1, ge=1, description="How often a replay is played.")
+    job: str | None = Field(
+        None,
+        pattern=r"\S",
+        max_length=200,
+        description="A job that starts and ends with the run.",
+        examples=["wall-07"],
+    )
     mqtt: MqttSettings = MqttSettings()
     laser: LaserSettings = LaserSettings()
     alarms: AlarmSettings = AlarmSettings()

@@ -11,6 +11,8 @@ from meltwatch_stream.camera.settings import CameraSettings, Region
 from meltwatch_stream.clock import MAX_LAG_S, now_us
 from meltwatch_stream.sources.reader import FrameReader
 from meltwatch_stream.sources.source import Batch
+from meltwatch_stream.sources.stored import FileReader
+from meltwatch_stream.sources.timeline import Timeline
 
 DECODED_BYTES = 512 * 2**20
 """A looped or paced replay decodes its frames once, beforehand, if they fit in this."""
@@ -24,6 +26,10 @@ class Replay:
 
     def __init__(self, reader: FrameReader, fps: float | None = None, loop: int = 1) -> None:
         self.reader, self.fps = reader, fps
+        self.timeline: Timeline | None = None
+        """Files that are played once, and not as a camera, keep their own time."""
+        if isinstance(reader, FileReader) and fps is None and loop == 1:
+            self.timeline = Timeline.of(reader)
         self.first_error: InputError | None = None
         self.job: object = None
         """The job that the reader's own context last named."""
@@ -51,11 +57,7 @@ class Replay:
             frames, lost["unreadable"] = [], 1
             self._position += 1
         if (region := self._region) is not None:
-            rows, columns = (
-                slice(region.y, region.y + region.height),
-                slice(region.x, region.x + region.width),
-            )
-            frames = [frame[rows, columns].copy() for frame in frames]
+            frames = [cropped(frame, region) for frame in frames]
         first = self._position
         self._position += len(frames)
         t_us = self._times(first, len(frames))
@@ -81,9 +83,7 @@ class Replay:
         """Of a camera's settings, only the region can apply to frames already taken."""
         region = None if self.reader.is_cropped else settings.region
         if region is not None:
-            size = Size(*self.reader.frame(0).shape)
-            if region.x + region.width > size.width or region.y + region.height > size.height:
-                raise InputError(f"camera.region reaches outside the frames, which are {size}")
+            cropped(self.reader.frame(0), region)
         self._region = region
 
     def close(self) -> None:
@@ -123,6 +123,8 @@ class Replay:
         return frames
 
     def _times(self, first: int, count: int) -> list[int]:
+        if self.timeline is not None:
+            return list(self.timeline.t_us[first : first + count].tolist())
         unix_us = now_us()
         if self.fps is None or self._started_s is None:
             # Arrival times, kept distinct so that context can be joined on them.
@@ -136,6 +138,16 @@ class Replay:
         zero_us = unix_us - (time.perf_counter() - self._started_s) * 1e6
         step_us = 1e6 / self.fps
         return [int(zero_us + index * step_us) for index in range(first, first + count)]
+
+
+def cropped(frame: Frame, region: Region | None) -> Frame:
+    """What a camera that is set to `region` would have taken."""
+    if region is None:
+        return frame
+    size = Size(*frame.shape)
+    if region.x + region.width > size.width or region.y + region.height > size.height:
+        raise InputError(f"camera.region reaches outside the frames, which are {size}")
+    return frame[region.y : region.y + region.height, region.x : region.x + region.width].copy()
 
 
 def _alike(frame: Frame, other: Frame) -> bool:

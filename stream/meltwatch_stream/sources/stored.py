@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from meltwatch_models.errors import InputError
+from meltwatch_models.formats.pages import Pages
 from meltwatch_models.frames import Frame, FrameFile, length_and_rate, list_images
 from meltwatch_models.info import Capture
 from meltwatch_models.open_files import OpenFiles
@@ -27,14 +28,18 @@ class FileReader(FrameReader):
             raise InputError(f"{path} holds no pictures, stacks or videos; check the path")
         self.capture = Capture.beside(self.folder)
         self.fps = self.capture.fps if self.capture else None
+        pages = Pages()
         if len(self.files) == 1:
             with closing(FrameFile(self.files[0])) as file:
-                lengths, rates, self.in_order = [len(file)], {file.pages.fps}, file.pages.in_order
+                pages = file.pages
+            lengths, rates, self.in_order = [pages.length], {pages.fps}, pages.in_order
         else:
             found = list(map(length_and_rate, self.files))
             lengths, rates = [length for length, _ in found], {rate for _, rate in found}
             self.in_order = any(rates)
-        self.fps = self.fps or (rates.pop() if len(rates) == 1 else None)
+        self.times_s, self.started_s = pages.times_s, pages.started_s
+        self.file_fps = rates.pop() if len(rates) == 1 else None
+        self.fps = self.fps or self.file_fps
         self.starts = [0, *accumulate(lengths)]
         """The number of each file's first frame."""
         self.length = self.starts[-1]

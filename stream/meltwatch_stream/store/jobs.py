@@ -1,5 +1,6 @@
 """Jobs: which one is open, and when each ran."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from meltwatch_models.errors import InputError
@@ -10,6 +11,10 @@ from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.rows import insert, select, value
 
 MAX_NAME = 200
+_ONLY_REPLAYED = """
+    DELETE FROM jobs WHERE ended_us IS NULL AND name IN (SELECT name FROM jobs WHERE recorded)
+    AND NOT EXISTS (SELECT 1 FROM layers WHERE job = name AND last_us >= started_us)"""
+"""A job that was opened only to play recordings into ran in their time, not in this one."""
 
 
 class OpenPeriod(NamedTuple):
@@ -28,6 +33,22 @@ def open_periods(db: Db, job: str | None = None) -> list[OpenPeriod]:
     return select(db, OpenPeriod, "jobs WHERE ?1 IS NULL OR name = ?1 ORDER BY started_us", (job,))
 
 
+def add_recorded(
+    db: Db, job: str, span_us: tuple[int, int], pauses_us: Iterable[tuple[int, int]]
+) -> None:
+    """Give a job the time of a recording. Doing so again adds nothing."""
+    same = "DELETE FROM jobs WHERE name = ? AND started_us = ? AND recorded"
+    db.execute(same, (job, span_us[0]))
+    insert(db, "jobs", name=job, started_us=span_us[0], ended_us=span_us[1], recorded=True)
+    for first_us, last_us in pauses_us:
+        insert(db, "pauses", "NOTHING", job=job, first_us=first_us, last_us=last_us)
+
+
+def pauses(db: Db, job: str) -> list[tuple[int, int]]:
+    rows = db.execute("SELECT first_us, last_us FROM pauses WHERE job = ?", (job,))
+    return [(first_us, last_us) for first_us, last_us in rows]
+
+
 def switch(db: Db, actor: log.Actor, job: str | None, t_us: int | None = None) -> str:
     """End the open job, if there is one, and start `job`, if that is not None."""
     if job is not None and not (job.strip() and len(job) <= MAX_NAME):
@@ -36,6 +57,7 @@ def switch(db: Db, actor: log.Actor, job: str | None, t_us: int | None = None) -
     if job == current:
         return "no job is open" if job is None else f"job {job} is already open"
     if current is not None:
+        db.execute(_ONLY_REPLAYED)
         db.execute("UPDATE jobs SET ended_us = max(?, started_us) WHERE ended_us IS NULL", (t_us,))
         done.append(log.append(db, actor, Event.END_JOB, current, f"ended job {current}"))
         recipes.promote_upcoming(db)

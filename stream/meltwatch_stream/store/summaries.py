@@ -1,6 +1,7 @@
 """Totals by stretch, layer and score, kept up as verdicts are logged so that queries are quick."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
@@ -15,6 +16,7 @@ from meltwatch_stream.store.rows import adding, insert
 
 SCORE_BINS = 200
 STRETCH_MM = 1.0
+_RECORDED_US = 250_000
 _NOWHERE = Context(stale=True)
 
 
@@ -35,10 +37,14 @@ def place_of(context: Context | None) -> Place:
     return Place(known.job, known.layer, known.track, known.x_mm, known.y_mm, known.z_mm)
 
 
-def add(db: Db, messages: Sequence[FrameMessage], after_seq: int) -> None:
-    """Count consecutive verdicts in. Any `seq` since `after_seq` that they lack was lost."""
+def add(db: Db, messages: Sequence[FrameMessage], after_seq: int, recorded: bool = False) -> None:
+    """Count consecutive verdicts in. Any `seq` since `after_seq` that they lack was lost.
+
+    Frames in a `recorded` time come minutes at once, so their stretches are cut by that time.
+    """
     scores: Counter[tuple[str | None, str | None, int]] = Counter()
-    for frames in _stretches(messages):
+    stretches = _stretches(messages)
+    for frames in chain.from_iterable(map(_briefly, stretches)) if recorded else stretches:
         first, last = frames[0], frames[-1]
         place = place_of(first.context)
         verdicts = Counter(map(attrgetter("verdict"), frames))
@@ -82,6 +88,15 @@ def _stretches(messages: Sequence[FrameMessage]) -> Iterator[list[FrameMessage]]
     keyed = ((_cell(context), settings, list(frames)) for (context, settings), frames in alike)
     for _, parts in groupby(keyed, itemgetter(0, 1)):
         yield list(chain.from_iterable(part[2] for part in parts))
+
+
+def _briefly(frames: list[FrameMessage]) -> Iterator[list[FrameMessage]]:
+    start = 0
+    while start < len(frames):
+        until_us = frames[start].t_us + _RECORDED_US
+        stop = max(start + 1, bisect_left(frames, until_us, start, key=attrgetter("t_us")))
+        yield frames[start:stop]
+        start = stop
 
 
 def _cell(context: Context | None) -> tuple[object, ...]:

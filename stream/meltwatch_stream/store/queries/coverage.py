@@ -11,7 +11,7 @@ from meltwatch_stream.store.summaries import Place
 _HEARTBEAT_US = 3_000_000
 """A running monitor notes that it is alive well within this time."""
 
-Cause: TypeAlias = Literal["monitor down", "camera down", "blind"]
+Cause: TypeAlias = Literal["monitor down", "camera down", "blind", "recording paused"]
 
 
 class Outage(NamedTuple):
@@ -54,10 +54,15 @@ def coverage(db: Db, job: str, monitored: bool) -> Coverage:
     moment_us = now_us()
     recent_us = moment_us - _HEARTBEAT_US if monitored else moment_us
     periods = [(each.started_us, each.ended_us or moment_us) for each in jobs.open_periods(db, job)]
+    down = [each for period in periods for each in _down(db, *period, recent_us, moment_us)]
+    down += [
+        ("recording paused", first, last)
+        for first, last in jobs.pauses(db, job)
+        if not any(each[1] <= first < each[2] for each in down)
+    ]
     outages = [
         Outage(cause, first, last, _place(db, job, first, "<="), _place(db, job, last, ">="))
-        for period in periods
-        for cause, first, last in _down(db, *period, recent_us, moment_us)
+        for cause, first, last in down
     ]
     unjudged = db.execute(
         """SELECT layer, track, min(first_us), max(last_us), sum(lost), sum(unknown),

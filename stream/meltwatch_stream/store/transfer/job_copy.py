@@ -24,6 +24,7 @@ _SUMMARIES = {
     "runs": f"id IN ({_RUNS})",
     "run_settings": f"run IN ({_RUNS})",
     "jobs": "name = :job",
+    "pauses": "job = :job",
     "alarms": "job = :job",
     "stretches": "job = :job",
     "layers": "job = :job",
