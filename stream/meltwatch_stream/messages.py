@@ -117,6 +117,7 @@ class AlarmCounts(Struct, frozen=True):
     unacknowledged: list[str]
     unacknowledged_count: int
     undelivered: int
+    active_kinds: list[AlarmKind] = []
 
 
 class AlarmRule(Struct, frozen=True):
@@ -219,6 +220,8 @@ class Expect(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     recipe: Name | UnsetType = UNSET
     model: Name | UnsetType | None = UNSET
     upcoming_model: Name | UnsetType | None = UNSET
+    shadow_model: Name | UnsetType | None = UNSET
+    earlier_model: Name | UnsetType | None = UNSET
     alarms: Annotated[list[Name], Meta(description="Newest unacknowledged.")] | UnsetType = UNSET
 
 

@@ -86,13 +86,18 @@ class Access:
             self._sessions.pop(token, None)
 
     def who(self, token: str) -> str | None:
-        """The name behind a session; without one, the local user if no login is needed."""
+        """The name behind a session. Else None if a login is needed, or the local user.
+
+        Without a password, one whose session has ended is "": they may look, but not act.
+        """
         with self._lock:
             name, seen_s = self._sessions.get(token, (None, 0.0))
             if name is not None and time.monotonic() - seen_s < SESSION_S:
                 _remember(self._sessions, token, (name, time.monotonic()))
                 return name
-        return None if self.needs_login else Actor.local().who
+        if self.needs_login:
+            return None
+        return "" if token else Actor.local().who
 
 
 def _remember(memory: OrderedDict[str, Any], key: str, value: object) -> None:

@@ -12,6 +12,7 @@ from meltwatch.console.access import Access
 
 MAX_BODY_BYTES = 16_384
 _OPEN = ("/static/", "/login", "/api/login", "/health")
+_READING = ("GET", "HEAD")
 _HEADERS = {
     "content-security-policy": (
         "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; "
@@ -46,7 +47,7 @@ class Guard:
         await answer(scope, receive, send_guarded)
 
     def _refuse(self, request: Request) -> Response | None:
-        headers, reading = request.headers, request.method in ("GET", "HEAD")
+        headers, reading = request.headers, request.method in _READING
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._access.answers_to(host):
             text = "This console does not answer to that name; add it to console.names."
@@ -64,7 +65,7 @@ class Guard:
     def _ask_for_login(self, request: Request) -> Response | None:
         who = request.state.who = self._access.who(request.cookies.get(cookie_name(request), ""))
         path = request.scope["path"]
-        if who is not None or path.startswith(_OPEN):
+        if who or (who == "" and request.method in _READING) or path.startswith(_OPEN):
             return None
         if path.startswith("/api/"):
             return JSONResponse({"error": "Sign in first."}, 401)

@@ -102,6 +102,6 @@ def _explain(request: Request, error: Exception) -> Response:
         status, text = error.status_code, error.detail
     else:
         status, text = 400 if isinstance(error, InputError) else 409, str(error)
-    if request.url.path.startswith("/api/") or not request.state.who:
+    if request.url.path.startswith("/api/") or request.state.who is None:
         return JSONResponse({"error": sentence(text)}, status)
     return Visitor(request).page("error.html", status, message=sentence(text))

@@ -30,8 +30,14 @@ def check(db: Db, expect: Expect, recipe: str | None) -> None:
     """Refuse a request about `recipe`, by default the selected one, if its sender saw otherwise."""
     name, choice = recipes.in_force(db)
     choice = recipes.choice(db, recipe)[1] if recipe else choice
-    job, model, upcoming = jobs.open_job(db), choice.model, choice.upcoming
-    facts = {"job": job, "recipe": name, "model": model, "upcoming_model": upcoming}
+    facts = {
+        "job": jobs.open_job(db),
+        "recipe": name,
+        "model": choice.model,
+        "upcoming_model": choice.upcoming,
+        "shadow_model": choice.shadow,
+        "earlier_model": choice.earlier[-1][0] if choice.earlier else None,
+    }
     changes = [
         f"the {field.replace('_', ' ')} is {now or 'none'}, not {seen or 'none'}"
         for field, now in facts.items()

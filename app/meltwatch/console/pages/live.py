@@ -28,7 +28,7 @@ def live(visit: Visit) -> HTMLResponse:
         listed = alarms.active(db) + list_alarms(db, _NEWEST)
         listed += list_alarms(db, _NEWEST, unacknowledged=True)
         noted = [Noted.of(db, each) for each in {alarm.id: alarm for alarm in listed}.values()]
-    return visit.page("live.html", alarms=noted, waiting=len(waiting), simulated=simulated)
+    return visit.page("live.html", alarms=noted, waiting=waiting, simulated=simulated)
 
 
 @router.get("/cells")
@@ -44,8 +44,9 @@ def pulse(visit: Visit) -> Response:
     """What every page shows in its header."""
     site = visit.site
     cells = len(site.cells.by_name)
+    state = site.headline()._asdict()
     return _json(
-        headline=site.headline()._asdict(), cell=site.cell.name, cells=cells, notice=site.notice
+        headline=state, cell=site.cell.name, cells=cells, notice=site.notice, who=visit.who
     )
 
 

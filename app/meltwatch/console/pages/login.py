@@ -13,8 +13,8 @@ _COOKIE_S = 365 * 86400  # the session behind it ends far sooner
 
 
 @router.get("/login")
-def login(visit: Visit) -> HTMLResponse:
-    return visit.page("login.html")
+def login(visit: Visit, request: Request) -> HTMLResponse:
+    return visit.page("login.html", ended=cookie_name(request) in request.cookies and not visit.who)
 
 
 @router.post("/api/login")
@@ -26,6 +26,7 @@ def sign_in(
     password: Annotated[str, Body(max_length=1000)] = "",
 ) -> Done:
     token = visit.site.access.sign_in(name, password, request.client.host if request.client else "")
+    visit.site.access.sign_out(request.cookies.get(cookie_name(request), ""))
     secure = request.headers["origin"].startswith("https:")
     response.set_cookie(cookie_name(request), token, _COOKIE_S, secure=secure, httponly=True)
     return done("signed in")

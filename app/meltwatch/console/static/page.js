@@ -1,44 +1,38 @@
-// What every page does: keep its header and its `data-refresh` parts current, and post actions.
+// What every page does: keep its header current, and post actions.
 
 import { showHeadline, showLost } from "./headline.js";
-import { $, $$, act, read, repeat, request } from "./server.js";
+import { refresh } from "./refresh.js";
+import { $, act, read, repeat, toast } from "./server.js";
 
-const shown = new Map($$("[data-refresh]").map((part) => [part.id, part.innerHTML]));
 const hasOwnHeadline = Boolean($("#verdict"));
-let newest = 0;
+const underWay = new WeakSet();
 
-async function refresh() {
-  const turn = ++newest;
-  const parts = $$("[data-refresh]");
-  for (const url of new Set(parts.map((part) => part.dataset.refresh))) {
-    const html = await (await request(url || location.href)).text();
-    if (turn !== newest) return;
-    const page = new DOMParser().parseFromString(html, "text/html");
-    for (const part of parts) {
-      const fresh = page.getElementById(part.id)?.innerHTML;
-      // A button that is replaced while it is being pressed would lose the click.
-      if (fresh !== undefined && fresh !== shown.get(part.id) && !part.matches(":active")) {
-        shown.set(part.id, fresh);
-        part.innerHTML = fresh;
-      }
-    }
-  }
+function showText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
 }
 
 async function pulse() {
-  const { headline, cell, cells, notice } = await read("/api/pulse");
+  const { headline, cell, cells, notice, who } = await read("/api/pulse");
   if (!hasOwnHeadline) showHeadline(headline);
-  $("#cell").textContent = cell;
+  showText($("#cell"), cell);
+  showText($(".who span"), who || "Sign in");
   if (cells > 1) $("#to-cells").hidden = false;
-  if ($("#notice").textContent !== notice) $("#notice").textContent = notice;
+  showText($("#notice"), notice);
   $("#notice").hidden = !notice;
 }
 
+/** Post an action with the nearest `data-expect`, which says what the person saw. */
 async function perform(button, name, values) {
-  if (button.dataset.ask && !confirm(button.dataset.ask)) return null;
-  button.disabled = true;
-  const answer = await act(name, values);
-  button.disabled = false;
+  if (underWay.has(button)) return null;
+  const { ask } = button.dataset;
+  if (button.ariaDisabled && !ask) return toast("That button has only just come here, so nothing was done.", true);
+  const expect = JSON.parse(button.closest("[data-expect]")?.dataset.expect ?? "{}");
+  if (ask && !confirm(ask)) return null;
+  underWay.add(button);
+  button.ariaBusy = "true";
+  const answer = await act(name, { ...values, expect });
+  button.ariaBusy = null;
+  underWay.delete(button);
   return answer;
 }
 
@@ -49,9 +43,11 @@ function fieldValue(field) {
   return field.type === "number" ? field.valueAsNumber : field.value;
 }
 
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("button[type=button][data-action]");
-  if (button) perform(button, button.dataset.action, valuesOf(button));
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (!button?.closest("[data-action]")) return;
+  if (event.detail > 1) event.preventDefault(); // a double click acts once
+  else if (button.type === "button" && button.dataset.action) perform(button, button.dataset.action, valuesOf(button));
 });
 
 document.addEventListener("submit", async (event) => {
@@ -64,17 +60,7 @@ document.addEventListener("submit", async (event) => {
   if (await perform(submitter ?? form, name, values)) form.reset();
 });
 
-document.addEventListener("acted", () => refresh().catch(() => {}));
+for (const name of ["acted", "refused"]) document.addEventListener(name, () => refresh().catch(() => {}));
 $("#toast").addEventListener("click", ({ target }) => (target.hidden = true));
 
 repeat(500, pulse, showLost);
-
-// A page that is slow to make, such as a huge job's, is asked for less often.
-let dueAt = $("[data-refresh]:empty") ? 0 : performance.now() + 1000;
-repeat(250, async () => {
-  const started = performance.now();
-  if (started < dueAt) return;
-  dueAt = started + 1000;
-  await refresh();
-  dueAt = started + Math.min(Math.max(1000, 10 * (performance.now() - started)), 10000);
-});

@@ -25,20 +25,22 @@ export async function request(url, options = {}, timeoutMs = ACT_MS) {
 
 export const read = async (url, timeoutMs = READ_MS) => (await request(url, {}, timeoutMs)).json();
 
-/** Post an action, and tell the user what came of it. Gives the answer, or null if it failed. */
+export async function post(name, values) {
+  const options = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(values) };
+  return (await request(`/api/${name}`, options)).json();
+}
+
+/** Post an action, put the server's question if it has one, and tell what came of it. Null if it was not done. */
 export async function act(name, values = {}) {
-  const options = {
-    method: "POST",
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify(values),
-  };
   try {
-    const answer = await (await request(`/api/${name}`, options)).json();
+    const answer = await post(name, values);
+    if (answer.question) return confirm(answer.question) ? act(name, { ...values, sure: true }) : null;
     toast(answer.message);
     document.dispatchEvent(new CustomEvent("acted", { detail: { name, values, answer } }));
     return answer;
   } catch (error) {
     toast(error.message, true);
+    document.dispatchEvent(new Event("refused"));
     return null;
   }
 }
