@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from meltwatch_models.checksum import verify_checksum
 from meltwatch_models.devices import INPUT_NAME, Device, Runner, choose, cpu_session
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, Frame
@@ -73,6 +74,7 @@ class Model:
                 f"{name} is not an ONNX model, or is damaged; copy it again, or {_REMEDY}"
             ) from error
         self.info = _read_info(session.get_modelmeta().custom_metadata_map, name)
+        verify_checksum(content, session.get_modelmeta().custom_metadata_map, name)
         self._names = names = [output.name for output in session.get_outputs()]
         self._run: Runner = lambda images, /: session.run(names, {INPUT_NAME: images})
         shape = (32, *self.info.preparation.input_size)

@@ -37,9 +37,18 @@ def with_metadata(path, change):
     return graph.SerializeToString()
 
 
+def with_zeros(path):
+    """Zeros within the largest block of numbers leave the file well-formed."""
+    content = path.read_bytes()
+    numbers = max((each.raw_data for each in onnx.load(path).graph.initializer), key=len)
+    assert any(numbers[:4096])
+    return content.replace(numbers, bytes(len(numbers[:4096])) + numbers[4096:])
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
+        (with_zeros, "checksum is wrong"),
         (lambda path: b"", "not an ONNX model"),
         (lambda path: path.read_bytes()[:5000], "not an ONNX model"),
         (lambda path: with_metadata(path, lambda info: None), "not one of meltwatch's"),

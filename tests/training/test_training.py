@@ -139,6 +139,11 @@ def test_duplicates_and_conflicting_labels_are_named():
         (pool_dataset(ok=3, wide=9), FOREST, "fewer than 6 different good frames"),
         (Dataset.from_frames(np.zeros((30, 8, 8), np.uint8), ["ok"] * 30), FOREST, "different"),
         (pool_dataset(ok=30), forest(min_recall=0.9), "--min-recall needs defect frames"),
+        (
+            Dataset.from_frames(pools(["ok"] * 30) - np.float32(9e3), ["ok"] * 30),
+            FOREST,
+            "negative",
+        ),
         (Dataset.of([]), FOREST, "no good frames"),
     ],
 )

@@ -125,6 +125,11 @@ def train(
     # These matrices are too small to gain from threads, and one thread always sums alike.
     with threadpool_limits(1, "blas"):
         frames = survey(dataset, sides_to_try(dataset, settings), progress)
+        if np.median(frames.images[BASE_SIDE][dataset.labels == 0].max(axis=(1, 2))) < 0:
+            raise InputError(
+                "most good frames hold only negative values; use the camera's own counts or "
+                "temperatures, or add an offset to all frames"
+            )
         dark = unlit(frames.images[BASE_SIDE], dataset.labels == 0)
         left_out = [dataset.examples[index].name for index in np.flatnonzero(dark)]
         if left_out:

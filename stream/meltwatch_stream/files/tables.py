@@ -68,6 +68,11 @@ def read_rows(
             raise InputError(f"{table}, line {above}: two columns are '{twice[0]}'; rename one")
         reader = split(text, separator)
         for cells in reader:
+            if opened := _swallowed_lines(cells, separator, len(columns)):
+                raise InputError(
+                    f"{table}, line {above + reader.line_num - opened}: a quote opens here and "
+                    "takes in the rows below; close it, or remove it"
+                )
             cells = [cell.strip() for cell in cells] + [""] * (len(columns) - len(cells))
             if any(cells[len(columns) :]):
                 raise InputError(
@@ -82,10 +87,22 @@ def read_rows(
         raise InputError(f"{table} is not valid CSV ({error}); check its quotes") from error
 
 
+def _swallowed_lines(cells: list[str], separator: str, columns: int) -> int:
+    """How many line breaks a row holds, unless they are only those of a remark."""
+    for cell in cells:
+        if "\n" not in cell:
+            continue
+        least = 1 if cell.endswith("\n") else max(1, columns // 2)
+        if any(line.count(separator) >= least for line in cell.split("\n")[1:]):
+            return "".join(cells).removesuffix("\n").count("\n")
+    return 0
+
+
 def _sheets(table: Path) -> Iterator[io.StringIO]:
     """A text file, or each sheet of a workbook as the text that Excel would save."""
     if table.suffix.lower() not in _WORKBOOKS:
-        yield io.StringIO(decode_text(table.read_bytes()), newline=None)
+        # With the last line ended, a quote that is never closed leaves a cell that ends so.
+        yield io.StringIO(decode_text(table.read_bytes()) + "\n", newline=None)
         return
     try:
         with CalamineWorkbook.from_path(table) as workbook:

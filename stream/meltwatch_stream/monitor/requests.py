@@ -163,11 +163,10 @@ class RequestHandler:
             if new_job:
                 self._target.set_job(job)
 
-        self._target.call(catch_up)
         for entry in entries:
             if (frames := labelling.asked_frames(entry, self._run)) is not None:
                 self._recorder.secure(frames)
-        refusal = self._switch(wanted) if wanted != self._in_force else None
+        refusal = self._switch(wanted, catch_up)
         self._writer.catch_up()
         with self._folder.writing() as db:
             if refusal is not None:
@@ -182,12 +181,29 @@ class RequestHandler:
                 log.append(db, log.MONITOR, Event.REFUSE, wanted[0], refusal)
             set_state(db, "followed", logged[-1].n)
 
-    def _switch(self, wanted: tuple[str, Choice]) -> str | None:
-        """Load and warm a recipe here, then have the monitor take it; or say why not."""
+    def _switch(self, wanted: tuple[str, Choice], first: Callable[[], None]) -> str | None:
+        """Load and warm a recipe here, then have the monitor take it; or say why not.
+
+        `first` is done in any case, and in the same call, so that no frame of a new job meets
+        the model of the old one.
+        """
+        recipe, refused = None, []
         try:
-            self._target.call(partial(self._target.switch, self._loader.load(*wanted)))
+            recipe = self._loader.load(*wanted) if wanted != self._in_force else None
         except MeltwatchError as error:
-            logger.warning("%s", refusal := f"the monitor goes on as it was: {error}")
+            refused.append(error)
+
+        def change() -> None:
+            first()
+            try:
+                if recipe is not None:
+                    self._target.switch(recipe)
+            except MeltwatchError as error:
+                refused.append(error)
+
+        self._target.call(change)
+        if refused:
+            logger.warning("%s", refusal := f"the monitor goes on as it was: {refused[0]}")
             return refusal
         self._in_force = wanted
         return None

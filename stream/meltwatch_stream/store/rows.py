@@ -1,6 +1,7 @@
 """Writing and reading rows by their columns' names, so that a new column disturbs no query."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from sqlite3 import Connection
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -10,9 +11,14 @@ Values: TypeAlias = Sequence[object] | Mapping[str, object]
 
 def insert(db: Connection, table: str, on_conflict: str = "", /, **row: object) -> int:
     """Return the new row's id, or 0 if `on_conflict` is NOTHING and the row was there."""
-    query = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-    done = db.execute(query + (on_conflict and f" ON CONFLICT DO {on_conflict}"), [*row.values()])
+    done = db.execute(_insertion(table, on_conflict, *row), [*row.values()])
     return (done.rowcount and done.lastrowid) or 0
+
+
+@lru_cache(256)
+def _insertion(table: str, on_conflict: str, *names: str) -> str:
+    query = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+    return query + (on_conflict and f" ON CONFLICT DO {on_conflict}")
 
 
 def adding(totals: Iterable[str]) -> str:

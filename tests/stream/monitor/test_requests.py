@@ -32,6 +32,7 @@ class Cell:
         with self.folder.writing() as db:
             recipes.configure(db, dict.fromkeys(("default", "wrong"), recipes.Choice(FIRST)))
         self.judging, self.replies = self.stored(), queue.Queue()
+        self.job, self.between_calls = None, []
         self.responds = threading.Event()
         self.responds.set()
 
@@ -42,6 +43,7 @@ class Cell:
     def call(self, change):
         assert self.responds.wait(30)
         change()
+        self.between_calls.append((self.job, self.judging[1].model))
 
     def switch(self, recipe):
         if recipe[0] == "wrong" or recipe[1].model == MISFIT:
@@ -52,7 +54,9 @@ class Cell:
         self.replies.put(reply)
 
     def acknowledge(self, *_): ...
-    def set_job(self, job): ...
+
+    def set_job(self, job):
+        self.job = job
 
     def ask(self, request):
         self.handler.submit(request)
@@ -103,6 +107,13 @@ def test_a_valid_change_beside_a_refused_one_is_kept_and_told_so(cell, misfit, v
             answers[misfit].result(30)
     assert refusal.value.code == "refused"
     assert cell.stored() == cell.judging == ("default", recipes.Choice(FIRST, 0.3))
+
+
+def test_a_job_changed_by_hand_never_meets_the_old_jobs_model(cell):
+    cell.control.start_job("A")
+    cell.control.promote(GOOD)
+    cell.control.start_job("B")
+    assert {model for job, model in cell.between_calls if job == "B"} == {GOOD}
 
 
 def test_a_refusal_does_not_take_back_the_promotion_at_a_jobs_end(cell):

@@ -164,3 +164,14 @@ def test_numbers_keep_their_value_in_either_convention(thousandths, mark, groupe
     swap = str.maketrans(".,", mark + ",."[mark == ","])
     cells = [f"{value:{',' if grouped else ''}.3f}".translate(swap) for value in values]
     assert [number(cell, decimal_mark(cells)) for cell in cells] == values
+
+
+@pytest.mark.parametrize("last", ["wall,3,crack,\n", "wall,3,crack", 'wall,3,crack,0.1"\n'])
+def test_an_unclosed_quote_swallows_no_finding(table, last):
+    with pytest.raises(InputError, match="line 3: a quote opens here"):
+        regions(table('job,layer,label,remark\nwall,,inspected,\nwall,2,pore,"large\n' + last))
+
+
+def test_a_remark_may_have_several_lines(table):
+    text = 'job,layer,label,remark\nwall,2,pore,"large\nand round, too"\nwall,3,crack,'
+    assert [each[1] for each in regions(table(text))] == ["pore", "crack"]
