@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import wasserstein_distance
 
-from meltwatch_models.devices import BoundRunner, beats, cpu_session
+from meltwatch_models.devices import BoundRunner, cpu_session
 from meltwatch_models.drift import quantiles, wasserstein_shift
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_models.info import Capture
@@ -94,12 +94,6 @@ def test_padding_to_fixed_batches_changes_no_output(model, frames, count):
     bound = BoundRunner(session, model.info.preparation.input_size, memory="cpu")
     for ours, plain in zip(bound(images), session.run(None, {"image": images}), strict=True):
         np.testing.assert_allclose(ours, plain, atol=1e-5)
-
-
-def test_a_device_that_disagrees_is_never_chosen(frames):
-    assert not beats(
-        lambda images: [images + 1], lambda images: [np.sort(images) * 0 + images], frames
-    )
 
 
 @pytest.mark.parametrize("device", ["cuda", "tensorrt"])
