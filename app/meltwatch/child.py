@@ -10,14 +10,28 @@ from meltwatch.cli import main
 from meltwatch_models.errors import code_of
 
 
-def _interrupt_when_orphaned() -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns when the parent closes the pipe, or dies
+def _take_parents_pipe() -> int:
+    """Move the pipe off standard input, and return its new descriptor.
+
+    On Windows, NumPy's and SciPy's libraries look at standard input as they load, and would wait
+    for ever behind a thread that is reading it.
+    """
+    pipe, nothing = os.dup(0), os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    return pipe
+
+
+def _interrupt_when_orphaned(pipe: int) -> None:
+    os.read(pipe, 1)  # returns when the parent closes the pipe, or dies
     signal.raise_signal(signal.SIGINT)
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=_interrupt_when_orphaned, daemon=True).start()
+    threading.Thread(
+        target=_interrupt_when_orphaned, args=[_take_parents_pipe()], daemon=True
+    ).start()
     try:
         main()
     except SystemExit as end:

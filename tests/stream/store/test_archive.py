@@ -1,5 +1,7 @@
 import hashlib
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +10,7 @@ from meltwatch_stream.clock import now_us
 from meltwatch_stream.control import Control
 from meltwatch_stream.store import frames, job_totals, label_history, runs, verdicts
 from meltwatch_stream.store.archive import archive_job, restore_job, verify_archive
-from meltwatch_stream.store.folder import DataFolder, get_state
+from meltwatch_stream.store.folder import DATABASE, DataFolder, get_state
 from tests.rig.recorded import record
 
 
@@ -140,3 +142,17 @@ def test_an_open_job_a_used_folder_and_a_namesake_are_refused(cell, tmp_path):
     namesake = record(tmp_path / "elsewhere", seconds=1, run="r9", job="other")
     with pytest.raises(InputError, match="another job named"):
         restore_job(tmp_path / "archive", namesake.folder.path)
+
+
+def test_an_archive_opens_under_the_name_that_it_has_on_a_windows_share(
+    cell, tmp_path, monkeypatch
+):
+    """Here that name is a plain file's, which shows that SQLite is given it unchanged."""
+    archive_job(cell.folder, "wall", tmp_path / "archive")
+    on_share = rf"\\nas\builds 100%\{DATABASE}"
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(tmp_path / "archive" / DATABASE, on_share)
+    monkeypatch.setattr(Path, "resolve", lambda path: Path(on_share))
+    with DataFolder(tmp_path / "archive").reading() as db:
+        assert job_totals.job(db, "wall").layers == 2
+        assert db.execute("PRAGMA database_list").fetchone()["file"].endswith(on_share)
