@@ -16,6 +16,15 @@ from tests.rig.programs import require
 HERE = Path(__file__).parent
 FIELDS = re.findall(r"^ +(int64_t|double) (\w+);", (HERE / "registers.h").read_text(), re.M)
 REGISTERS = np.dtype([(name, "f8" if kind == "double" else "i8") for kind, name in FIELDS])
+DIALECTS = {
+    "standard": {},
+    "allied-vision": {"trigger_mode": 1, "trigger_source": 2},
+    "basler-gige": {},
+    "jai": {"gain_db": 1},
+    "daheng": {"rate_enabled": 0},
+    "point-grey": {"rate_enabled": 0, "rate_auto": 1},
+}
+"""Each one's registers at power-on, where they differ from the standard's."""
 
 
 @cache
@@ -37,6 +46,11 @@ class ReplayCamera:
     `pixel_format`; `also` names further formats that the camera offers. Exposure and gain leave
     the pictures as they are. `tick_hz=0` is a camera without timestamps, `id_bits=0` one without
     frame ids, and `has_counter=False` a producer that cannot say how many buffers are waiting.
+
+    `memory_frames` wait in the camera while no buffer is free, as in a USB3 camera. `dialect`, one
+    of DIALECTS, gives it a maker's nodes and defaults; until its rate is switched on, such a
+    camera runs at twice `fps`. The true rate is `rate_factor` times the stated one. A `foreign`
+    producer is not from the camera's maker.
     """
 
     def __init__(
@@ -52,6 +66,10 @@ class ReplayCamera:
         id_bits=64,
         tick_hz=10**9,
         has_counter=True,
+        memory_frames=0,
+        dialect="standard",
+        rate_factor=1.0,
+        foreign=False,
         stop_after=None,
         serial=1,
     ):
@@ -75,7 +93,7 @@ class ReplayCamera:
         address = {name: offset for name, (_, offset) in REGISTERS.fields.items()}
         nodes = jinja2.Template((HERE / "camera.xml.j2").read_text())
         (self.folder / "camera.xml").write_text(
-            nodes.render(address=address, formats=formats, **layout)
+            nodes.render(address=address, formats=formats, dialect=dialect, **layout)
         )
 
         self._registers = np.memmap(self.folder / "registers", REGISTERS, "w+", shape=1)
@@ -85,7 +103,9 @@ class ReplayCamera:
             "fps": fps,
             "exposure_us": max(4, min(1000, 2 * int(250_000 / fps))),
             "link_bytes_per_s": 10**12,
+            "rate_enabled": 1,
         }
+        self._power_on |= DIALECTS[dialect]
         self._set(
             serial=serial,
             sensor_width=width,
@@ -94,6 +114,10 @@ class ReplayCamera:
             last_id=2**id_bits - 1 if id_bits < 64 else -1,
             tick_hz=tick_hz,
             has_counter=has_counter,
+            memory_frames=memory_frames,
+            top_fps=2 * fps,
+            rate_factor=rate_factor,
+            foreign=foreign,
         )
         self.stop_after(stop_after)
         self.plug_in()
@@ -131,6 +155,10 @@ class ReplayCamera:
         """Refuse to be opened, as if another program had the camera."""
         self._set(busy=on)
 
+    def refuse_to_stream(self, on=True):
+        """Let the camera be opened and set, but fail to start its stream."""
+        self._set(cannot_stream=on)
+
     def jump_to_id(self, frame_id):
         """Give the next frame this id: 1 for a restart, or one just short of a wrap-around."""
         self._set(jump_id=np.uint64(frame_id).astype(np.int64))
@@ -138,6 +166,9 @@ class ReplayCamera:
 
     def reset_clock(self):
         self._set(clock_zero_ns=time.clock_gettime_ns(time.CLOCK_MONOTONIC) - 10**9)
+
+    def set_clock_back(self, seconds):
+        self._set(clock_zero_ns=self["clock_zero_ns"] + int(seconds * 1e9))
 
     def trigger(self, count=1):
         self._set(triggers_asked=self["triggers_asked"] + count)

@@ -73,10 +73,15 @@ int GCInitLib(void) {
 int GCCloseLib(void) {
     if (initialised) munmap((void *)reg, sizeof *reg);
     initialised = false;
+    reg = NULL;
     return OK;
 }
 
-int GCGetInfo(int32_t what, ANSWER) { return what <= 7 ? TEXT("Replay") : NOT_AVAILABLE; }
+int GCGetInfo(int32_t what, ANSWER) {
+    if (what == 1) return reg && reg->foreign ? TEXT("Another Maker") : TEXT("Meltwatch Ltd");
+    return what <= 7 ? TEXT("Replay") : NOT_AVAILABLE;
+}
+
 int GCGetLastError(int32_t *code, char *out, size_t *size) { *code = IO; return NAME("replay"); }
 int TLOpen(Handle *system) { *system = &the_system; return OK; }
 int TLClose(Handle system) { return OK; }
@@ -168,6 +173,7 @@ int GCWritePort(Handle port, uint64_t address, const void *value, size_t *size) 
     if (reg->acquiring && !was_acquiring) {
         due_ns = now_ns() + 1e9 / reg->fps;
         next_id = 1;
+        held_count = 0;
     }
     return OK;
 }
@@ -199,6 +205,7 @@ int DSFlushQueue(Handle stream, int32_t how) { empty.count = filled.count = 0; r
 
 int DSStartAcquisition(Handle stream, int32_t flags, uint64_t count) {
     char name[32];
+    if (reg->cannot_stream) return IO;
     snprintf(name, sizeof name, "%lld.raw", (long long)reg->pixel_format);
     streaming = (frames = map(name, &frames_size));
     return streaming ? OK : IO;

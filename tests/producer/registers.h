@@ -17,6 +17,9 @@ typedef struct {
     int64_t link_bytes_per_s;
     int64_t trigger_mode;
     int64_t trigger_source;
+    int64_t rate_enabled;
+    int64_t rate_auto;
+    int64_t gain_raw;
     int64_t locked;
     int64_t acquiring;
 
@@ -30,6 +33,10 @@ typedef struct {
     int64_t last_id;        /* Ids wrap after this one. 0: no ids. */
     int64_t tick_hz;        /* 0: no timestamps. */
     int64_t has_counter;
+    int64_t memory_frames;  /* How many frames can wait in the camera for a buffer. */
+    double top_fps;         /* The rate while the one that is set does not apply. */
+    double rate_factor;     /* The true rate over the stated one. */
+    int64_t foreign;        /* The producer is another maker's. */
     int64_t stop_after;     /* -1: never. */
 
     /* Written by the tests only. Requests are running totals, so that no write can be lost. */
@@ -37,6 +44,7 @@ typedef struct {
     int64_t garbled;
     int64_t absent;
     int64_t busy;
+    int64_t cannot_stream;
     int64_t unplugs;
     int64_t unplugged_ns;
     int64_t clock_zero_ns;

@@ -13,6 +13,7 @@ from meltwatch_stream.camera.library import DEVICE_ERRORS, gentl, harvesters, op
 from meltwatch_stream.camera.nodes import Nodes
 from meltwatch_stream.camera.pixels import Layout
 from meltwatch_stream.camera.pulse import Pulse
+from meltwatch_stream.camera.rate import RateMeter
 from meltwatch_stream.clock import MAX_LAG_S, UnixClock, steady_us
 from meltwatch_stream.sources.source import Batch
 
@@ -25,6 +26,8 @@ POLL_S = 100e-6, 1e-3
 """The shortest and longest sleep between looks at the stream: 2% of a frame period."""
 IN_FLIGHT_S = 0.02
 """How long the frame that is on its way when the camera stops may take."""
+CATCH_UP_US = 1_000_000
+"""How long frames may keep arriving late."""
 
 
 class _Arrival(NamedTuple):
@@ -39,28 +42,39 @@ class _Arrival(NamedTuple):
 class Acquisition:
     """Buffers are polled for, because waiting inside genicam would stall every other thread."""
 
-    def __init__(self, acquirer: Any, nodes: Nodes, fps: float | None) -> None:
+    def __init__(self, acquirer: Any, nodes: Nodes, fps: float | None, triggered: bool) -> None:
         self.pulse = Pulse()
         self._acquirer = acquirer
         self._stream = acquirer.data_streams[0].module
         self._nodes = nodes
-        self._fps = fps
+        self._meter = None if triggered else RateMeter(fps)
         self._poll_s = min(max(0.02 / (fps or 1e6), POLL_S[0]), POLL_S[1])
         self._reader: BufferReader | None = None
         self._ledger = Ledger(fps, steady_us())
         self._unix = UnixClock()
-        self._has_counter, self._halted = True, False
+        self._has_counter, self._timestamps, self._halted = True, True, False
 
         # Both hold buffers of the fixed pool, which bounds them.
         self._waiting: deque[_Arrival] = deque()
         self._lent: list[Any] = []
         self._free = 0
 
-    def start(self, buffer_mb: float) -> None:
+    @property
+    def fps(self) -> float | None:
+        """As stated, or as measured where that differs."""
+        return self._ledger.fps
+
+    @property
+    def stays_late(self) -> bool:
+        """The camera's memory does not empty, or its clock has slipped."""
+        return (self._ledger.clock.late_for_us or 0) > CATCH_UP_US
+
+    def start(self, buffer_mb: float, timestamps: bool) -> None:
+        self._timestamps = timestamps
         stream, acquirer = self._stream, self._acquirer
         size = stream.payload_size if stream.defines_payload_size() else None
         affordable = int(buffer_mb * 1e6 / (size or self._nodes.read("PayloadSize")))
-        useful = int(2 * MAX_LAG_S * self._fps) + SPARE_BUFFERS if self._fps else MOST_BUFFERS
+        useful = int(2 * MAX_LAG_S * self.fps) + SPARE_BUFFERS if self.fps else MOST_BUFFERS
         acquirer.num_buffers = max(
             min(affordable, useful, MOST_BUFFERS), FEWEST_BUFFERS, acquirer.min_num_buffers
         )
@@ -80,6 +94,9 @@ class Acquisition:
         while not (self._waiting or self._ledger.lost) and (left := deadline_us - steady_us()) > 0:
             time.sleep(min(self._poll_s, left / 1e6))
             self._collect()
+        if self._meter and self._ledger.frames:
+            self._meter.observe(self._ledger.frames, self._ledger.last_us)
+            self._ledger.fps = self._meter.fps
         return self._batch(limit)
 
     def halt(self) -> None:
@@ -89,7 +106,7 @@ class Acquisition:
         self._halted, halted_us, gone = True, steady_us(), False
         self._count_free()
         # A camera that was seen to fall silent may well have taken no frames since.
-        in_step = self.pulse.since_any_s < MAX_LAG_S + 1 / (self._fps or 1)
+        in_step = self.pulse.since_any_s < MAX_LAG_S + 1 / (self.fps or 1)
         try:
             self._nodes.find("AcquisitionStop").execute()
             halted_us = steady_us()
@@ -97,7 +114,7 @@ class Acquisition:
             self._collect()
         except DEVICE_ERRORS:
             gone = True
-        if in_step and (gone or self._ledger.ran_dry):
+        if in_step and (gone or self._ledger.backed_up):
             self._ledger.count_unseen(halted_us)
 
     def stop(self) -> Counter[str]:
@@ -155,6 +172,8 @@ class Acquisition:
             tick_hz = optional(self._acquirer.device.module, "timestamp_frequency")
             tick_hz = tick_hz or self._nodes.read("GevTimestampTickFrequency")
             self._reader = BufferReader(buffer, self._nodes, tick_hz)
+            if not self._timestamps:
+                self._reader.time_us = None
         reader = self._reader
         layout = reader.layout(buffer)
         if layout is None:

@@ -14,6 +14,14 @@ SHAPE_THE_PICTURE = (
     *("BinningHorizontal", "BinningVertical", "DecimationHorizontal", "DecimationVertical"),
     *("ExposureAuto", "ExposureTime", "GainAuto", "Gain", "BlackLevel", "Gamma"),
 )
+IN_OWN_STEPS = {
+    "ExposureTime": ("ExposureTimeRaw",),
+    "Gain": ("GainRaw",),
+    "BlackLevel": ("BlackLevelRaw", "BlackLevelValue", "BlackLevelAbs"),
+}
+"""What is recorded where a camera lacks the standard node."""
+OWN_PACE = "freerun", "fixedrate"
+"""Allied Vision's GigE cameras run free with the trigger on, and one of these as its source."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +55,10 @@ def configure(nodes: Nodes, settings: CameraSettings) -> CameraSetup:
     notes = nodes.verify()
     _check_decodable(nodes)
     nodes.prepare("TriggerSelector", "FrameStart")
-    triggered = nodes.read("TriggerMode") == "On"
-    fps = None if triggered else _frame_rate(nodes)
+    trigger_on = nodes.read("TriggerMode") == "On"
+    source = str(nodes.read("TriggerSource")).lower() if trigger_on else None
+    triggered = trigger_on and source not in OWN_PACE
+    fps = None if triggered else _frame_rate(nodes, flat_out=source == "freerun")
     if settings.fps and fps and fps < settings.fps * (1 - ROUNDING):
         raise InputError(
             f"camera.fps is {settings.fps:g}, but this camera reaches {fps:.6g} with these "
@@ -81,14 +91,30 @@ def _set_named(nodes: Nodes, settings: CameraSettings) -> None:
         if exposure is not None and genapi.is_writable(exposure):
             nodes.prepare("ExposureTime", exposure.min)
     if settings.fps is not None:
-        nodes.prepare("AcquisitionFrameRateAuto", "Off")
         nodes.prepare("AcquisitionFrameRateEnable", True)
+        nodes.prepare("AcquisitionFrameRateMode", "On")  # Daheng's name for that
+        nodes.prepare("AcquisitionFrameRateAuto", "Off")  # Point Grey locks it until then
         nodes.set("fps", "AcquisitionFrameRate", _whole_if_so(settings.fps))
     if settings.exposure_us is not None:
         nodes.set("exposure_us", "ExposureTime", _whole_if_so(settings.exposure_us))
     if settings.gain_db is not None:
-        nodes.prepare("GainAuto", "Off")
-        nodes.set("gain_db", "Gain", _whole_if_so(settings.gain_db))
+        _set_gain(nodes, settings.gain_db)
+
+
+def _set_gain(nodes: Nodes, gain_db: float) -> None:
+    nodes.prepare("GainAuto", "Off")
+    gain = nodes.find("Gain")
+    if gain is None and nodes.find("GainRaw") is not None:
+        raise InputError(
+            f"camera.gain_db is {gain_db:g}, but this camera counts gain in steps of its own; "
+            "set camera.nodes.GainRaw instead"
+        )
+    # JAI and others state a factor, from 1 up, and often name no unit.
+    readable = isinstance(gain, genapi.IFloat) and genapi.is_readable(gain)
+    if readable and "db" not in gain.unit.lower() and gain.min == 1:
+        nodes.set("gain_db as a factor", "Gain", 10 ** min(gain_db / 20, 99))
+    else:
+        nodes.set("gain_db", "Gain", _whole_if_so(gain_db))
 
 
 def _whole_if_so(value: float) -> float:
@@ -127,16 +153,23 @@ def _check_decodable(nodes: Nodes) -> None:
         )
 
 
-def _frame_rate(nodes: Nodes) -> float | None:
-    fps = nodes.read("ResultingFrameRate")
-    if not fps and nodes.read("AcquisitionFrameRateEnable") is not False:
+def _frame_rate(nodes: Nodes, flat_out: bool) -> float | None:
+    """The rate that the camera states. `flat_out`, it ignores the one that is set."""
+    fps = nodes.read("AcquisitionFrameRateLimit" if flat_out else "ResultingFrameRate")
+    switches = nodes.read("AcquisitionFrameRateEnable"), nodes.read("AcquisitionFrameRateMode")
+    if not (fps or flat_out or False in switches or "Off" in switches):
         fps = nodes.read("AcquisitionFrameRate")
     return fps or None
 
 
 def _picture_nodes(nodes: Nodes) -> dict[str, NodeValue]:
-    found = {name: value for name in SHAPE_THE_PICTURE if (value := nodes.read(name)) is not None}
-    for automatic, moving in ("ExposureAuto", "ExposureTime"), ("GainAuto", "Gain"):
-        if found.get(automatic, "Off") != "Off":
-            found.pop(moving, None)
+    automatic = {"ExposureTime": "ExposureAuto", "Gain": "GainAuto"}
+    found = {}
+    for standard in SHAPE_THE_PICTURE:
+        if standard in automatic and nodes.read(automatic[standard]) not in (None, "Off"):
+            continue  # it moves
+        for name in (standard, *IN_OWN_STEPS.get(standard, ())):
+            if (value := nodes.read(name)) is not None:
+                found[name] = value
+                break
     return found

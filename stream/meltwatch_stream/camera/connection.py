@@ -4,6 +4,8 @@ import math
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.camera.acquisition import Acquisition
@@ -22,28 +24,43 @@ REOPEN_AFTER_S = 1.0
 
 
 class Connection:
-    """Methods raise DEVICE_ERRORS once the camera is gone. Losses outlive it, in `unsent`."""
+    """Methods raise DEVICE_ERRORS once the camera is gone. Losses outlive it, in `unsent`.
 
-    def __init__(self, settings: CameraSettings, unsent: Counter[str]) -> None:
-        self._unsent = unsent
+    So does `failures`: how often each producer opened the camera but did not get it streaming.
+    """
+
+    def __init__(
+        self, settings: CameraSettings, unsent: Counter[str], failures: Counter[Path]
+    ) -> None:
+        self._unsent, self._failures = unsent, failures
         self._acquisition: Acquisition | None = None
         self._probe_at = 0.0
         self._stack = ExitStack()
-        self.camera, self._acquirer = self._stack.enter_context(open_camera(settings))
+        self._route, self._acquirer = self._stack.enter_context(open_camera(settings, failures))
+        self.camera = self._route.camera
         try:
             self._nodes = Nodes(self._acquirer.remote_device.node_map)
             self._stack.callback(self._nodes.undo)
             self._apply(settings)
-        except BaseException:
+        except BaseException as error:
+            failures[self._route.producer] += isinstance(error, DEVICE_ERRORS)
             self.close()
             raise
 
     def take(self, limit: int, timeout_s: float) -> Batch:
-        if self._acquisition is None:
-            # Not sooner: frames taken while the monitor was still loading would all be lost.
-            self._acquisition = Acquisition(self._acquirer, self._nodes, self.setup.capture.fps)
-            self._acquisition.start(self._settings.buffer_mb)
-        return self._acquisition.take(limit, timeout_s)
+        if self._acquisition and self._acquisition.stays_late:
+            self._stop()
+            self._note(
+                f"frames of camera {self.camera} kept arriving late, so its stream was started "
+                "afresh; if frames go on being lost, check the link's bandwidth, or set "
+                "camera.timestamps = false if the camera's clock runs slow"
+            )
+        # Not sooner: frames taken while the monitor was still loading would all be lost.
+        acquisition = self._acquisition or self._start()
+        batch = acquisition.take(limit, timeout_s)
+        if acquisition.fps != self.setup.capture.fps:
+            self._correct_rate(acquisition.fps)
+        return batch
 
     def drain(self, limit: int) -> Batch:
         """Stop the camera, and give some of the frames that it had sent, until none is left."""
@@ -102,9 +119,39 @@ class Connection:
 
     def _apply(self, settings: CameraSettings) -> None:
         self.setup = configure(self._nodes, settings)
-        self._settings = settings
-        self.silence_s = settings.silence_timeout_s or math.inf
-        if settings.silence_timeout_s is None and not self.setup.triggered:
+        self._settings, self._stated_fps = settings, self.setup.capture.fps
+        if caution := self._route.caution:
+            self._note(caution)
+        self._time_silence()
+
+    def _start(self) -> Acquisition:
+        setup = self.setup
+        started = Acquisition(self._acquirer, self._nodes, setup.capture.fps, setup.triggered)
+        self._acquisition = started
+        try:
+            started.start(self._settings.buffer_mb, self._settings.timestamps)
+        except DEVICE_ERRORS:
+            self._failures[self._route.producer] += 1
+            raise
+        self._failures.clear()
+        return started
+
+    def _correct_rate(self, fps: float | None) -> None:
+        self.setup = replace(self.setup, capture=self.setup.capture.model_copy(update={"fps": fps}))
+        self._time_silence()
+        if stated := self._settings.fps or self._stated_fps:
+            self._note(
+                f"camera {self.camera} does not keep its rate of {stated:g} frames/s, so the "
+                "measured one is used; check its frame rate nodes, exposure and bandwidth"
+            )
+
+    def _note(self, note: str) -> None:
+        if note not in self.setup.notes:
+            self.setup = replace(self.setup, notes=(*self.setup.notes, note))
+
+    def _time_silence(self) -> None:
+        self.silence_s = self._settings.silence_timeout_s or math.inf
+        if self._settings.silence_timeout_s is None and not self.setup.triggered:
             capture = self.setup.capture
             exposure_s = float(capture.camera.get("ExposureTime", 0)) / 1e6
             period_s = max(1 / capture.fps if capture.fps else 0, exposure_s)

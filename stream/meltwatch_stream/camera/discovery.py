@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,10 +11,13 @@ from typing import Any
 
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.camera import library
-from meltwatch_stream.camera.library import DEVICE_ERRORS, gentl, harvesters, reason
+from meltwatch_stream.camera.library import DEVICE_ERRORS, gentl, harvesters, optional, reason
+from meltwatch_stream.camera.makers import same_maker
 from meltwatch_stream.camera.settings import CameraSettings
 
 PATH_VARIABLE = "GENICAM_GENTL64_PATH"
+FRAME_GRABBERS = "CXP", "CL", "CLHS", "CLF"
+"""Transports whose producer comes with the grabber, not the camera."""
 FREE = (
     None,
     gentl.DEVICE_ACCESS_STATUS_LIST.DEVICE_ACCESS_STATUS_UNKNOWN,
@@ -47,6 +51,28 @@ class Producer:
     """What went wrong in loading it or in looking for cameras."""
 
 
+@dataclass(frozen=True, slots=True)
+class Route:
+    """A camera as one producer sees it."""
+
+    camera: Camera
+    producer: Path
+    producer_vendor: str
+
+    @property
+    def is_makers(self) -> bool:
+        return same_maker(self.camera.vendor, self.producer_vendor)
+
+    @property
+    def caution(self) -> str | None:
+        if self.is_makers or self.camera.transport in FRAME_GRABBERS:
+            return None
+        return (
+            f"camera {self.camera} is read through another maker's producer, {self.producer}; "
+            "some draw a watermark on such frames, so install the camera maker's own if you can"
+        )
+
+
 def list_cameras(settings: CameraSettings) -> list[Producer]:
     """Each producer with the cameras that it sees. No camera is opened."""
     with ExitStack() as stack:
@@ -54,12 +80,23 @@ def list_cameras(settings: CameraSettings) -> list[Producer]:
 
 
 @contextmanager
-def open_camera(settings: CameraSettings) -> Iterator[tuple[Camera, Any]]:
-    """The camera that `settings` selects, with its harvesters ImageAcquirer."""
+def open_camera(settings: CameraSettings, failures: Counter[Path]) -> Iterator[tuple[Route, Any]]:
+    """The camera that `settings` selects, with its harvesters ImageAcquirer.
+
+    Each producer that sees it is tried: those with the fewest `failures` first, then its maker's.
+    """
     with ExitStack() as stack:
         loaded = [_load(path, settings, stack) for path in _producer_files(settings)]
-        camera = _select([producer for producer, _ in loaded], settings.serial)
-        producer, harvester = next(pair for pair in loaded if camera in pair[0].cameras)
+        serial = _select([producer for producer, _ in loaded], settings.serial).serial
+        ways = [
+            (Route(camera, producer.path, _vendor_of(device)), harvester, index)
+            for producer, harvester in loaded
+            for index, (camera, device) in enumerate(
+                zip(producer.cameras, harvester.device_info_list, strict=False)
+            )
+            if camera.serial == serial
+        ]
+        ways.sort(key=lambda way: (failures[way[0].producer], not way[0].is_makers))
         key = harvesters.ParameterKey
         config = harvesters.ParameterSet(
             {
@@ -68,15 +105,25 @@ def open_camera(settings: CameraSettings) -> Iterator[tuple[Camera, Any]]:
                 key.TIMEOUT_PERIOD_ON_UPDATE_EVENT_DATA_CALL: 0,
             }
         )
-        try:
-            with library.own_sigint():
-                acquirer = harvester.create(producer.cameras.index(camera), config=config)
-        except DEVICE_ERRORS as error:
-            raise CameraAbsentError(
-                f"cannot open camera {camera} through {producer.path}: {reason(error)}; "
-                "close any other program that uses it, and check its network address"
-            ) from error
-        yield camera, stack.enter_context(acquirer)
+        refusals = []
+        for route, harvester, index in ways:
+            try:
+                with library.own_sigint():
+                    acquirer = harvester.create(index, config=config)
+            except DEVICE_ERRORS as error:
+                refusals.append(f"through {route.producer}: {reason(error)}")
+            else:
+                yield route, stack.enter_context(acquirer)
+                return
+        raise CameraAbsentError(
+            f"cannot open camera {ways[0][0].camera} {'; nor '.join(refusals)}; "
+            "close any other program that uses it, and check its network address"
+        )
+
+
+def _vendor_of(device: Any) -> str:
+    """Who made the producer that lists this device. Its parents are an interface and a system."""
+    return optional(device.parent.parent.module, "vendor") or ""
 
 
 def _producer_files(settings: CameraSettings) -> list[Path]:
@@ -140,10 +187,7 @@ def _describe(facts: dict[str, Any]) -> Camera:
 def _select(producers: list[Producer], serial: str | None) -> Camera:
     problems = [f"{each.path} failed: {each.problem}" for each in producers if each.problem]
     # A GigE camera shows up under every producer and interface that can see it.
-    seen: dict[str, Camera] = {}
-    for camera in (camera for producer in producers for camera in producer.cameras):
-        if camera.serial not in seen or camera.available > seen[camera.serial].available:
-            seen[camera.serial] = camera
+    seen = {camera.serial: camera for producer in producers for camera in producer.cameras}
     listing = ", ".join(map(str, seen.values()))
     if serial is None and len(seen) > 1:
         raise InputError(

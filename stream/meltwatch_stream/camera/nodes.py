@@ -11,13 +11,18 @@ from meltwatch_stream.camera.library import genapi, reason
 ROUNDING = 0.01
 """A camera may round a number by this share, which is noted. More is an error."""
 
-OLDER_NAMES = {
+OTHER_NAMES = {
     "ExposureTime": ("ExposureTimeAbs",),
     "Gain": ("GainAbs",),
     "AcquisitionFrameRate": ("AcquisitionFrameRateAbs",),
     "AcquisitionFrameRateEnable": ("AcquisitionFrameRateEnabled",),
-    "ResultingFrameRate": ("AcquisitionResultingFrameRate", "ResultingFrameRateAbs"),
+    "ResultingFrameRate": (
+        "AcquisitionResultingFrameRate",
+        "ResultingFrameRateAbs",
+        "CurrentAcquisitionFrameRate",
+    ),
 }
+VALUED = genapi.IInteger, genapi.IFloat, genapi.IBoolean, genapi.IEnumeration, genapi.IString
 
 
 class Nodes:
@@ -29,18 +34,18 @@ class Nodes:
         self._wanted: dict[tuple[str, str], NodeValue] = {}
 
     def find(self, name: str) -> Any:
-        """The node, under its standard name or an older one, or None."""
-        for spelling in (name, *OLDER_NAMES.get(name, ())):
+        """The node, under its standard name or another, or None. A category is only a heading."""
+        for spelling in (name, *OTHER_NAMES.get(name, ())):
             if self._map.has_node(spelling):
                 node = self._map.get_node(spelling)
-                if genapi.is_implemented(node):
+                if genapi.is_implemented(node) and not isinstance(node, genapi.ICategory):
                     return node
         return None
 
     def read(self, name: str) -> Any:
         """The value in the camera now, or None if it has none."""
         node = self.find(name)
-        if node is None or not genapi.is_readable(node):
+        if not isinstance(node, VALUED) or not genapi.is_readable(node):
             return None
         return node.get_value(False, True)  # no range check, no cache
 
@@ -56,7 +61,7 @@ class Nodes:
         node = self.find(name)
         if node is None:
             objection: str | None = f"has no {name} node{self._nearest(name)}"
-        elif isinstance(node, genapi.ICommand | genapi.ICategory | genapi.IPort):
+        elif isinstance(node, genapi.ICommand | genapi.IPort):
             objection = self._run(node, value)
         elif not genapi.is_writable(node):
             fixed = self.read(name) == value
@@ -120,6 +125,7 @@ class Nodes:
 
     def _nearest(self, name: str) -> str:
         names = [node.node.name for node in self._map.nodes if node.node.is_feature()]
+        names = [each for each in names if self.find(each) is not None]
         close = difflib.get_close_matches(name, names, 1)
         return f"; the nearest is {close[0]}" if close else ""
 

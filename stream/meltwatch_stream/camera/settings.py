@@ -62,6 +62,9 @@ class CameraSettings(BaseModel):
         description="Any other GenICam nodes, written in this order; true runs a command.",
         examples=[{"BinningHorizontal": 2}],
     )
+    timestamps: bool = Field(
+        True, description="Time frames by the camera's clock; false takes their arrival."
+    )
     buffer_mb: float = Field(
         128, ge=1, le=65_536, description="The most memory for frames that are waiting."
     )

@@ -5,9 +5,11 @@ import math
 import time
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_models.info import Capture
+from meltwatch_stream.camera.configure import CameraSetup
 from meltwatch_stream.camera.connection import Connection
 from meltwatch_stream.camera.discovery import Camera, CameraAbsentError
 from meltwatch_stream.camera.library import DEVICE_ERRORS, reason
@@ -36,9 +38,10 @@ class CameraSource:
         """As read back from the camera; None until it has been found."""
         self.camera: Camera | None = None
         self.fault: str | None = None
-        self._notes: tuple[str, ...] = ()
+        self._setup: CameraSetup | None = None
         self._connection: Connection | None = None
         self._unsent: Counter[str] = Counter()
+        self._failures: Counter[Path] = Counter()
         self._retry_at = 0.0
         self._ending = self._closed = False
         self._connect()
@@ -95,6 +98,8 @@ class CameraSource:
         batch = Batch()
         try:
             batch = connection.take(limit, timeout_s)
+            if connection.setup is not self._setup:
+                self._follow(connection.setup)
             # A fault ends with a frame, not with a reconnect.
             self.fault = None if batch.frames else connection.trouble() or self.fault
             if self.fault and connection.worth_reopening():
@@ -114,8 +119,9 @@ class CameraSource:
     def _connect(self) -> None:
         began = time.monotonic()
         try:
-            self._connection = Connection(self.settings, self._unsent)
+            self._connection = Connection(self.settings, self._unsent, self._failures)
         except CameraAbsentError as error:
+            self._failures.clear()  # it was no producer's fault
             self.fault = str(error)
         except DEVICE_ERRORS as error:
             self._lose(error)
@@ -126,13 +132,16 @@ class CameraSource:
             self._retry_at = ended + max(RETRY_S, RETRY_REST * (ended - began))
 
     def _adopt(self, connection: Connection) -> None:
-        self.camera, self.capture = connection.camera, connection.setup.capture
+        self.camera = connection.camera
         if connection.silence_s == math.inf:
             self.fault = None  # No frame is due that could end it.
-        if connection.setup.notes != self._notes:
-            self._notes = connection.setup.notes
-            for note in self._notes:
+        self._follow(connection.setup)
+
+    def _follow(self, setup: CameraSetup) -> None:
+        for note in setup.notes:
+            if self._setup is None or note not in self._setup.notes:
                 log.warning(note)
+        self._setup, self.capture = setup, setup.capture
 
     def _lose(self, error: Exception) -> None:
         name = f"camera {self.camera}" if self.camera else "the camera"

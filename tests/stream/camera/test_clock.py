@@ -40,10 +40,14 @@ def test_a_jump_of_the_camera_clock_does_not_show(jump_us):
         assert clock.place(stamp, now - 100, now) == now
 
 
-def test_a_camera_clock_that_paused_is_caught_up():
+def test_a_frame_that_waited_in_the_camera_keeps_its_age():
     clock = CameraClock()
     clock.place(0, -100, 0)
-    assert clock.place(PERIOD_US, 4_999_900, 5_000_000) == 5_000_000
+    assert clock.place(PERIOD_US, 4_999_900, 5_000_000) == pytest.approx(PERIOD_US, abs=100)
+    clock.place(2 * PERIOD_US, 5_000_900, 5_001_000)
+    assert clock.late_for_us == 1000
+    assert clock.place(5_002_000, 5_001_900, 5_002_000) == 5_002_000
+    assert clock.late_for_us is None
 
 
 @pytest.mark.parametrize("step_s", [-3600, 3600])

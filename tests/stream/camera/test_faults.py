@@ -80,7 +80,7 @@ def test_a_camera_that_fails_while_opening_is_released(replay, watch, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr("meltwatch_stream.camera.connection.Nodes", fail)
         with pytest.raises(RuntimeError) as kept:  # whose traceback keeps the collector away
-            Connection(CameraSettings(producers=[camera.cti]), Counter())
+            Connection(CameraSettings(producers=[camera.cti]), Counter(), Counter())
     assert "no description" in str(kept.value)
     assert watch(camera.cti).source.fault is None
 
