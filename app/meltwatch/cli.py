@@ -7,6 +7,7 @@ import typer
 
 from meltwatch.commands import (
     alarms,
+    bands,
     bench,
     cameras,
     console,
@@ -47,6 +48,7 @@ app.add_typer(label.app, name="label")
 app.add_typer(models.app, name="models")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(alarms.app, name="alarms")
+app.add_typer(bands.app, name="bands")
 app.command()(console.console)
 app.command()(report.report)
 app.command()(init.init)

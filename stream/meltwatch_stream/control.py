@@ -1,14 +1,18 @@
 """Changing what a cell does: from the command line, the console, MQTT or Python."""
 
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, TypeVar
 
 from meltwatch_models.errors import InputError, MeltwatchError
+from meltwatch_stream import measures
+from meltwatch_stream.bands import Band
 from meltwatch_stream.camera.settings import Region
 from meltwatch_stream.messages import Expect, Request
 from meltwatch_stream.review import labelling
+from meltwatch_stream.review.band_learning import learn_bands
 from meltwatch_stream.review.labelling import Labelled
 from meltwatch_stream.store import alarms, jobs, log, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
@@ -63,6 +67,42 @@ class Control:
         if mm_per_px is not None and not 0 < mm_per_px < 1000:
             raise InputError(f"the scale is {mm_per_px}, but must lie between 0 and 1000 mm")
         return self._adjust(recipe, mm_per_px=mm_per_px)
+
+    def set_band(self, name: str, low: float, high: float, recipe: str | None = None) -> str:
+        """Alarm while the measure `name` is outside these edges, in the unit now published."""
+        if not -math.inf < low < high < math.inf:
+            raise InputError(f"the band is {low:g} to {high:g}, but must be lowest, then highest")
+
+        def change(db: Db, actor: log.Actor) -> str:
+            unit = recipes.choice(db, recipe)[1].units.of(measures.checked(name))
+            return recipes.change_bands(db, actor, {name: Band(low, high, unit)}, recipe)
+
+        return self._change(change, recipe)
+
+    def learn_bands(self, job: str, names: Collection[str] = (), recipe: str | None = None) -> str:
+        """Learn bands from a good job. One set by hand stays, unless it is among `names`."""
+        with self._folder.reading() as db:
+            units = recipes.choice(db, recipe)[1].units
+            learned = learn_bands(db, job, units, names)
+
+        def change(db: Db, actor: log.Actor) -> str:
+            current = recipes.choice(db, recipe)[1]
+            if current.units != units:
+                raise InputError("the scale changed while the bands were learned; try again")
+            by_hand = {name for name, band in current.bands.items() if not band.job} - {*names}
+            bands = {name: band for name, band in learned.items() if name not in by_hand}
+            return recipes.change_bands(db, actor, bands, recipe)
+
+        return self._change(change, recipe)
+
+    def clear_bands(self, names: Collection[str] = (), recipe: str | None = None) -> str:
+        """Remove the bands of these measures, or all."""
+
+        def change(db: Db, actor: log.Actor) -> str:
+            removed = map(measures.checked, names or recipes.choice(db, recipe)[1].bands)
+            return recipes.change_bands(db, actor, dict.fromkeys(removed), recipe)
+
+        return self._change(change, recipe)
 
     def set_region(
         self, region: Region | None, drop_model: bool = False, recipe: str | None = None

@@ -16,9 +16,16 @@ LOSS_CAUSES = ("overrun", "dropped", "incomplete", "unreadable")
 Verdict: TypeAlias = Literal["ok", "defect", "idle", "unknown"]
 State: TypeAlias = Literal["starting", "monitoring", "idle", "fault", "offline"]
 AlarmKind: TypeAlias = Literal[
-    "defect", "novelty", "width", "length", "area", "drift", "optics",
+    "defect", "novelty", "width", "length", "area", "pool", "signal", "drift", "optics",
     "camera", "picture", "model", "blind", "loss"
 ]  # fmt: skip
+PoolProblem: TypeAlias = Literal["none", "border", "merged", "saturated"]
+POOL_PROBLEMS: dict[PoolProblem, str] = {
+    "none": "no pool reaches the level of its edge",
+    "border": "the pool touches the picture's border or the mask",
+    "merged": "the pool has merged with something else that is bright",
+    "saturated": "the pool is saturated up to its edge",
+}
 
 Micros: TypeAlias = Annotated[int, Meta(ge=0, lt=2**53, description="Unix microseconds.")]
 Seq: TypeAlias = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -45,8 +52,13 @@ class Context(Struct, frozen=True, omit_defaults=True, gc=False):
     signals: dict[str, float] | None = None
 
 
-class Pool(Struct, frozen=True, gc=False):
-    """The pool's equivalent ellipse. The centre counts from the frame's top left corner."""
+class Pool(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The pool's equivalent ellipse. The centre counts from the frame's top left corner.
+
+    `peak` and `mean` are in °C if `celsius`, else in counts; where `saturated`, the share of the
+    pool's pixels that clip, is above 0, they are lower bounds. The molten size is that at the
+    melting point. `gradient` is in °C per `unit`, and `cooling_rate` in °C/s.
+    """
 
     unit: Literal["mm", "px"]
     width: float
@@ -54,6 +66,15 @@ class Pool(Struct, frozen=True, gc=False):
     area: float
     x: float
     y: float
+    peak: float | None = None
+    mean: float | None = None
+    saturated: float | None = None
+    spatter: int | None = None
+    celsius: bool = False
+    melt_width: float | None = None
+    melt_length: float | None = None
+    gradient: float | None = None
+    cooling_rate: float | None = None
 
 
 class FrameMessage(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -74,6 +95,7 @@ class FrameMessage(Struct, frozen=True, omit_defaults=True, gc=False):
     context: Context | None = None
     camera_id: int | None = None
     camera_t_us: int | None = None
+    pool_problem: PoolProblem | None = None
 
 
 class Alarm(Struct, frozen=True, kw_only=True):
@@ -97,6 +119,7 @@ class Alarm(Struct, frozen=True, kw_only=True):
     defect_class: str | None = msgspec.field(name="class", default=None)
     model: str | None = None
     context: Context | None = None
+    measure: str | None = None
     hint: str
 
 

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from meltwatch.report import pictures
+from meltwatch_stream import measures
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.store import preview
@@ -38,8 +39,12 @@ class Bin:
     t_us: int
     peak_score: float | None = None
     flagged: int = 0
-    widths: int = 0
-    width_sum: float = 0
+    sums: dict[tuple[str, str], tuple[float, int]] = field(default_factory=dict)
+    """The sum and the count of each measure, by its name and unit."""
+
+    def mean(self, name: str, unit: str) -> float | None:
+        total, count = self.sums.get((name, unit), (0, 0))
+        return total / count if count else None
 
 
 class Pictures:
@@ -92,23 +97,26 @@ class Trend:
         self._folder, self._lock = folder, threading.Lock()
         self._bins: dict[int, Bin] = {}
         self._run, self._seq, self._looked_s = "", -1, 0.0
-        self._unit: str | None = None
+        self._units = {"width": ""}
 
-    def of(self, run: str) -> dict[str, Any]:
-        """The last minute as points: time, peak score, flagged frames, mean width."""
+    def of(self, run: str, measure: str = "width") -> dict[str, Any]:
+        """The last minute as points: time, peak score, flagged frames, the measure's mean."""
         with self._lock:
             if time.monotonic() - self._looked_s > _TREND_LOOK_S:
                 self._catch_up(run)
                 self._looked_s = time.monotonic()
+            unit = self._units.get(measure, "")  # pixels and millimetres cannot share an axis
             points = [
-                (b.t_us, b.peak_score, b.flagged, b.width_sum / b.widths if b.widths else None)
-                for b in self._bins.values()
+                (each.t_us, each.peak_score, each.flagged, each.mean(measure, unit))
+                for each in self._bins.values()
             ]
-            return {"points": points, "unit": self._unit}
+            names = sorted(self._units, key=measures.in_order)
+            titles = [(name, measures.title_of(name)) for name in names]
+            return {"points": points, "unit": unit, "measures": titles}
 
     def _catch_up(self, run: str) -> None:
         if run != self._run:
-            self._run, self._seq = run, -1
+            self._run, self._seq, self._units = run, -1, {"width": ""}
         with self._folder.reading() as db:
             logged = history.newest_verdicts(db, run, self._seq, _MOST_VERDICTS)
             for number, messages in groupby(logged, lambda each: each.t_us // BIN_US):
@@ -121,11 +129,7 @@ class Trend:
         if scores := [each.score for each in messages if each.score is not None]:
             into.peak_score = max(into.peak_score or 0, *scores)
             into.flagged += sum(each.verdict == "defect" for each in messages)
-        if pools := [each.pool for each in messages if each.pool]:
-            if pools[-1].unit != self._unit:  # pixels and millimetres cannot share an axis
-                self._unit = pools[-1].unit
-                for each in self._bins.values():
-                    each.widths, each.width_sum = 0, 0
-            widths = [pool.width for pool in pools if pool.unit == self._unit]
-            into.widths += len(widths)
-            into.width_sum += sum(widths)
+        for name, unit, values in measures.series_of(messages):
+            self._units[name] = unit
+            total, count = into.sums.get((name, unit), (0, 0))
+            into.sums[name, unit] = total + float(values.sum()), count + len(values)

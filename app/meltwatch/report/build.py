@@ -11,7 +11,7 @@ from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.queries import history, places
 from meltwatch_stream.store.queries.coverage import coverage
 
-CLIPPED = ("defect", "novelty", "width", "length", "area")
+CLIPPED = ("defect", "novelty", "width", "length", "area", "pool", "signal")
 """The kinds of alarm whose frames the recorder keeps."""
 
 

@@ -14,13 +14,13 @@ _LISTED, _REMEMBERED = 20, 1000
 
 
 class AlarmBook:
-    """At most one alarm of each kind is active."""
+    """At most one alarm of each kind is active, or of each measure where it names one."""
 
     def __init__(
         self, run: str, announce: Callable[[Alarm], None], clock: Callable[[], int] = now_us
     ) -> None:
         self.now_us = clock
-        self.active: dict[AlarmKind, Alarm] = {}
+        self.active: dict[str, Alarm] = {}
         self.raised: dict[str, int] = {}
         self._run, self._announce = run, announce
         self._numbers = count(1)
@@ -44,25 +44,27 @@ class AlarmBook:
             raised_us=self.now_us(),
             **facts,
         )
-        self.active[kind] = alarm
+        self.active[alarm.measure or kind] = alarm
         self.raised[kind] = self.raised.get(kind, 0) + 1
         _remember(self._unacknowledged, alarm_id, None, MAX_UNACKNOWLEDGED)
         self._announce(alarm)
 
-    def clear(self, kind: AlarmKind, **facts: Any) -> None:
-        self._revise(self.active.pop(kind), state="cleared", cleared_us=self.now_us(), **facts)
+    def clear(self, kind: AlarmKind, measure: str | None = None, **facts: Any) -> None:
+        self._revise(
+            self.active.pop(measure or kind), state="cleared", cleared_us=self.now_us(), **facts
+        )
 
     def acknowledge(self, stored: Alarm, by: str, t_us: int) -> None:
         """Acknowledging does not clear: the episode may go on."""
         self._unacknowledged.pop(stored.id, None)
-        active = self.active.get(stored.kind)
+        active = self.active.get(stored.measure or stored.kind)
         alarm = active if active and active.id == stored.id else self._latest.get(stored.id, stored)
         if alarm.acknowledged_us is None:
             revised = self._revise(
                 alarm, state="acknowledged", acknowledged_by=by, acknowledged_us=t_us
             )
             if alarm is active:
-                self.active[alarm.kind] = revised
+                self.active[alarm.measure or alarm.kind] = revised
 
     def counts(self, undelivered: int) -> AlarmCounts:
         active = [alarm.id for alarm in self.active.values()]

@@ -75,7 +75,9 @@ class Episodes:
         clear_s: float,
         hint: Callable[[FrameMessage, str | None], str],
         clip: Callable[[float, float], None],
+        measure: str | None = None,
     ) -> None:
+        self._measure = measure
         self._kind, self._book, self._clear_s, self._hint = kind, book, clear_s, hint
         self._trigger, self._clip, self._first_s, self._calm_s = trigger, clip, 0.0, clear_s
         self._held_s: float | None = None
@@ -131,6 +133,7 @@ class Episodes:
     def _so_far(self) -> dict[str, Any]:
         defect_class = self._classes.most_common(1)[0][0] if self._classes else None
         return {
+            "measure": self._measure,
             "last_seq": self._last.seq,
             "last_us": self._last.t_us,
             "peak_score": self._peak,

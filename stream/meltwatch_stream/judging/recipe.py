@@ -1,9 +1,13 @@
 """A recipe as the monitor uses it: loaded, checked and ready."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import msgspec
 
 from meltwatch_models.model import Model
+from meltwatch_stream.bands import Band
 from meltwatch_stream.camera.settings import CameraSettings
+from meltwatch_stream.measures import POOL_MEASURES
 from meltwatch_stream.settings.schema import PoolSettings
 
 
@@ -18,6 +22,8 @@ class Recipe:
     """Scored beside the model, without publishing."""
     after_job: "Recipe | None" = None
     """Takes over when the open job ends, with a model that was approved during it."""
+    bands: dict[str, Band] = field(default_factory=dict)
+    """By the measure's name. These are in force, not those in `pool`."""
 
     @property
     def models(self) -> tuple[Model | None, Model | None, Model | None]:
@@ -31,5 +37,8 @@ class Recipe:
             "model": self.model.id if self.model else None,
             "threshold": self.threshold if self.model else None,
             "camera": self.camera.model_dump(mode="json", exclude_defaults=True),
-            "pool": self.pool.model_dump(mode="json", exclude_defaults=True),
+            "pool": self.pool.model_dump(
+                mode="json", exclude_defaults=True, exclude={*POOL_MEASURES}
+            ),
+            **({"bands": msgspec.to_builtins(self.bands)} if self.bands else {}),
         }

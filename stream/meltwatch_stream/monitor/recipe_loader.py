@@ -7,9 +7,12 @@ from pathlib import Path
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
+from meltwatch_stream.bands import Band
 from meltwatch_stream.camera.settings import CameraSettings
 from meltwatch_stream.judging.recipe import Recipe
+from meltwatch_stream.measures import POOL_MEASURES, SIGNAL
 from meltwatch_stream.settings import Settings
+from meltwatch_stream.settings.schema import RecipeSettings
 from meltwatch_stream.store import models, recipes
 from meltwatch_stream.store.folder import DataFolder, Db, get_state, set_state
 from meltwatch_stream.store.recipes import Choice
@@ -74,6 +77,8 @@ class RecipeLoader:
                 threshold=each.threshold,
                 region=each.camera.model_dump(mode="json")["region"],
                 mm_per_px=each.pool.mm_per_px,
+                temperature=each.pool.temperature,
+                bands=_bands(each),
             )
             for name, each in self._recipes.items()
         }
@@ -103,4 +108,10 @@ class RecipeLoader:
             threshold = model.info.threshold if model else 1.0
         camera = CameraSettings.model_validate(own.camera.model_dump() | {"region": choice.region})
         pool = own.pool.model_copy(update={"mm_per_px": choice.mm_per_px})
-        return Recipe(name, model, threshold, camera, pool, shadow, after_job)
+        return Recipe(name, model, threshold, camera, pool, shadow, after_job, choice.bands)
+
+
+def _bands(recipe: RecipeSettings) -> dict[str, Band]:
+    edges = {name: getattr(recipe.pool, name) for name in POOL_MEASURES}
+    edges |= {SIGNAL + name: each for name, each in recipe.signal_bands.items()}
+    return {name: Band(*each) for name, each in edges.items() if each}

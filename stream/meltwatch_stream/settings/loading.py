@@ -107,7 +107,7 @@ def _anchored(value: Any, folder: Path) -> Any:
 
 def _setting_path(location: Sequence[int | str]) -> list[str]:
     # pydantic also names the union member that it tried.
-    members = ("constrained-", "literal[", "function-")
+    members = ("constrained-", "literal[", "function-", "list[")
     return [str(part) for part in location if not str(part).startswith(members)]
 
 

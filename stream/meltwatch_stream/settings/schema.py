@@ -1,5 +1,6 @@
 """Every setting, with its bounds, its default and a line of help."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
@@ -41,6 +42,14 @@ def _ascending(band: tuple[float, float]) -> tuple[float, float]:
     return band
 
 
+def _rising(points: list[list[float]]) -> list[list[float]]:
+    if any(low[0] >= high[0] or low[1] >= high[1] for low, high in pairwise(points)):
+        raise ValueError("pixel values and temperatures must both rise from point to point")
+    return points
+
+
+Point: TypeAlias = Annotated[list[float], Field(min_length=2, max_length=2)]
+Points: TypeAlias = Annotated[list[Point], Field(min_length=2), AfterValidator(_rising)]
 Band: TypeAlias = Annotated[tuple[float, float], AfterValidator(_ascending)]
 BrokerUrl: TypeAlias = Annotated[str, AfterValidator(lambda url: str(BrokerAddress.parse(url)))]
 Threshold: TypeAlias = Annotated[float, Field(ge=0, le=1)]
@@ -97,7 +106,7 @@ class LaserSettings(Section):
 
 
 class PoolSettings(Section):
-    """Pool geometry. Bands are in mm given a scale, else in pixels."""
+    """Measuring the pool. A measure outside its band, in mm given a scale, raises an alarm."""
 
     mm_per_px: float | None = Field(
         None, gt=0, description="The size of a camera pixel on the part.", examples=[0.05]
@@ -107,9 +116,22 @@ class PoolSettings(Section):
         description="The pixel value at the pool's edge. Default: half-way up to the peak.",
         examples=[1636],
     )
-    width: Band | None = Field(None, description="Alarm outside this band.", examples=[[1.8, 2.6]])
-    length: Band | None = Field(None, description="Alarm outside this band.", examples=[[2.5, 4]])
-    area: Band | None = Field(None, description="Alarm outside this band.", examples=[[3.5, 8]])
+    temperature: Literal["celsius", "kelvin"] | Points | None = Field(
+        None,
+        description="What pixel values are: celsius, kelvin, or points [[value, °C], ...].",
+        examples=[[[0, 600], [4095, 2400]]],
+    )
+    width: Band | None = Field(None, description="A band.", examples=[[1.8, 2.6]])
+    length: Band | None = Field(None, description="A band.", examples=[[2.5, 4]])
+    area: Band | None = Field(None, description="A band.", examples=[[3.5, 8]])
+    peak: Band | None = Field(None, description="A band.", examples=[[1750, 2100]])
+    mean: Band | None = Field(None, description="A band.", examples=[[1600, 1900]])
+    melt_width: Band | None = Field(None, description="A band.", examples=[[1.6, 2.4]])
+    melt_length: Band | None = Field(None, description="A band.", examples=[[2.2, 3.8]])
+    gradient: Band | None = Field(None, description="A band.", examples=[[100, 400]])
+    cooling_rate: Band | None = Field(None, description="A band.", examples=[[1000, 5000]])
+    saturated: Band | None = Field(None, description="A band.", examples=[[0, 0.05]])
+    spatter: Band | None = Field(None, description="A band.", examples=[[0, 4]])
     hold_s: float = Field(0.3, gt=0, le=60, description="The time outside a band before an alarm.")
 
 
@@ -237,6 +259,9 @@ class RecipeSettings(Section):
     )
     camera: CameraSettings = CameraSettings()
     pool: PoolSettings = PoolSettings()
+    signal_bands: dict[str, Band] = Field(
+        {}, description="Bands for signals, by name.", examples=[{"photodiode": [0.4, 0.9]}]
+    )
 
 
 class Settings(RecipeSettings):
@@ -305,6 +330,7 @@ class Settings(RecipeSettings):
                 update={
                     "camera": _overlay(self.camera, recipe.camera),
                     "pool": _overlay(self.pool, recipe.pool),
+                    "signal_bands": self.signal_bands | recipe.signal_bands,
                 }
             )
             for name, recipe in ({DEFAULT_RECIPE: own} | self.recipes).items()

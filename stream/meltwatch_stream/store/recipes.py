@@ -1,4 +1,4 @@
-"""What is in force for each recipe: its model, threshold, region and scale."""
+"""What is in force for each recipe: its model, threshold, region, scale and bands."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -7,6 +7,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from meltwatch_models.errors import InputError
+from meltwatch_stream.bands import Band, Units, converted
+from meltwatch_stream.measures import in_order
 from meltwatch_stream.settings.schema import DEFAULT_RECIPE
 from meltwatch_stream.store import log
 from meltwatch_stream.store.folder import Db, get_state, set_state
@@ -26,6 +28,21 @@ class Choice(msgspec.Struct, frozen=True):
     """An approved model that takes over when the open job ends."""
     earlier: tuple[tuple[str, float | None], ...] = ()
     """The models, with their thresholds, that rolling back returns to; the last comes first."""
+    temperature: Any = None
+    bands: dict[str, Band] = {}
+
+    @property
+    def units(self) -> Units:
+        return Units(self.mm_per_px, self.temperature)
+
+    def with_values(self, **values: Any) -> "Choice":
+        """Its bands follow a change of scale or temperature calibration."""
+        changed = replace(self, **values)
+        bands = {
+            name: converted(name, changed.bands[name], self.units, changed.units)
+            for name in sorted(changed.bands, key=in_order)
+        }
+        return replace(changed, bands=bands)
 
     def with_model(self, model: str | None) -> "Choice":
         """A threshold belongs to the model that it was set for, so it does not carry over."""
@@ -100,20 +117,59 @@ def configure(db: Db, configured: Mapping[str, Choice]) -> None:
         before, current = map(_decode, db.execute(query, (name,)).fetchone() or ("{}", "{}"))
         changed = [
             field
-            for field in ("threshold", "region", "mm_per_px")
+            for field in ("threshold", "region", "mm_per_px", "temperature")
             if getattr(wanted, field) != getattr(before, field)
         ]
         if wanted.model is None:
             wanted = replace(wanted, model=before.model)
         elif wanted.model != before.model:
             current, changed = current.with_model(wanted.model), ["model", "threshold", *changed]
+        units = current.units
         for field in dict.fromkeys(changed):
             if field == "model" or getattr(current, field) != getattr(wanted, field):
                 current = replace(current, **{field: getattr(wanted, field)})
                 done = f"{field} is {getattr(wanted, field)}"
                 log.append(db, SETTINGS, Event.CONFIGURE, name, done)
+        bands = _configured_bands(before, wanted, current, units)
+        if bands != current.bands:
+            log.append(db, SETTINGS, Event.CONFIGURE, name, _about_bands(current.bands, bands))
+        current = replace(current, bands=bands)
         query = "REPLACE INTO recipes (name, offered, configured, current) VALUES (?, 1, ?, ?)"
         db.execute(query, (name, _encode(wanted), _encode(current)))
+
+
+def _configured_bands(
+    before: Choice, wanted: Choice, current: Choice, earlier_units: Units
+) -> dict[str, Band]:
+    """An edited band is read in the file's scale or else the one in force; others are converted."""
+    bands, stated = {}, Units(wanted.mm_per_px or current.mm_per_px, current.temperature)
+    for name in sorted({*current.bands, *wanted.bands}, key=in_order):
+        if (band := wanted.bands.get(name)) == before.bands.get(name):
+            if name in current.bands:
+                bands[name] = converted(name, current.bands[name], earlier_units, current.units)
+        elif band:
+            band = replace(band, unit=stated.of(name))
+            bands[name] = converted(name, band, stated, current.units)
+    return bands
+
+
+def _about_bands(before: Mapping[str, Band], after: Mapping[str, Band]) -> str:
+    return ", ".join(
+        f"the band on {name} is {after.get(name, 'unset')}"
+        for name in sorted({*before, *after}, key=in_order)
+        if before.get(name) != after.get(name)
+    )
+
+
+def change_bands(
+    db: Db, actor: log.Actor, bands: Mapping[str, Band | None], recipe: str | None = None
+) -> str:
+    """Set these bands, which are in the units in force. None removes one."""
+    name, current = choice(db, recipe)
+    kept = {each: band for each, band in {**current.bands, **bands}.items() if band}
+    store(db, name, current.with_values(bands=kept))
+    done = _about_bands(current.bands, kept) or "the bands are as they were"
+    return log.append(db, actor, Event.ADJUST, name, done)
 
 
 def select(db: Db, actor: log.Actor, recipe: str) -> str:
@@ -131,8 +187,10 @@ def adjust(
         raise InputError(f"recipe {name} has no model, so it has no threshold")
     if drop_model:
         current, values = current.with_model(None), values | {"model": None, "shadow": None}
-    store(db, name, replace(current, **values))
-    done = (f"{field} is {'unset' if value is None else value}" for field, value in values.items())
+    store(db, name, changed := current.with_values(**values))
+    done = [f"{field} is {'unset' if value is None else value}" for field, value in values.items()]
+    if changed.bands != current.bands:
+        done.append(_about_bands(current.bands, changed.bands))
     event = Event.SET_ASIDE if drop_model else Event.ADJUST
     return log.append(db, actor, event, name, ", ".join(done))
 

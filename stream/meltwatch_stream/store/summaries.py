@@ -8,9 +8,12 @@ from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
+from meltwatch_stream.measures import series_of
 from meltwatch_stream.messages import Context, FrameMessage
+from meltwatch_stream.store import layer_measures
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.rows import adding, insert
 
@@ -52,19 +55,21 @@ def add(db: Db, messages: Sequence[FrameMessage], after_seq: int, recorded: bool
         counts = {name: verdicts[name] for name in ("ok", "defect", "idle", "unknown")}
         counts["lost"] = lost
         scored = np.array([frame.score for frame in frames if frame.score is not None])
-        pools = [frame.pool for frame in frames if frame.pool is not None]
-        widths = np.array([pool.width for pool in pools], float)
+        series = list(series_of(frames))
+        layer_measures.add(db, place.job, place.layer, series)
+        means = {name: float(f"{values.sum() / len(values):.5g}") for name, _, values in series}
+        _, unit, widths = series[0] if "width" in means else (None, None, np.empty(0))
         times = {"first_us": first.t_us, "last_us": last.t_us}
         insert(
             db, "stretches", run=first.run, first_seq=first.seq, last_seq=last.seq,
             settings=first.settings, peak_score=float(scored.max()) if len(scored) else None,
-            **times, **place._asdict(), **counts,
+            means=msgspec.json.encode(means).decode(), **times, **place._asdict(), **counts,
         )  # fmt: skip
         sums = {"width_sum": widths.sum(), "width_square_sum": np.square(widths).sum()}
         totals = {**counts, **sums, "widths": len(widths)}
         insert(
             db, "layers", f"{adding(totals)}, last_us = excluded.last_us", job=place.job,
-            layer=place.layer, unit=pools[0].unit if pools else None, **times, **totals,
+            layer=place.layer, unit=unit, **times, **totals,
         )  # fmt: skip
         bins = np.bincount((scored * SCORE_BINS).astype(int).clip(0, SCORE_BINS - 1))
         for number in np.flatnonzero(bins).tolist():

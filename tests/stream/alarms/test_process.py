@@ -9,6 +9,7 @@ from meltwatch_models.model import Model
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.process import ProcessAlarms
 from meltwatch_stream.alarms.rule import choose_rule
+from meltwatch_stream.bands import Band
 from meltwatch_stream.camera.settings import CameraSettings
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import Verdicts
@@ -30,10 +31,12 @@ def recipe_of(sim_model):
     curve = tuple((float(score_of(each)), float(np.exp(-each))) for each in np.arange(0.0, 8))
     known = {"false_alarm_curve": curve, "plain_score": None, "burst_frames": 1}
 
-    def make(pool=None, **info):
+    def make(bands=None, **info):
         variant = copy(model)
         variant.info = model.info.model_copy(update={**known, "capture": Capture(), **info})
-        return Recipe("default", variant, THRESHOLD, CameraSettings(), pool or PoolSettings())
+        return Recipe(
+            "default", variant, THRESHOLD, CameraSettings(), PoolSettings(), bands=bands or {}
+        )
 
     return make
 
@@ -47,8 +50,8 @@ def revisions(recipe_of):
         alarms = ProcessAlarms(
             AlarmSettings(**settings), AlarmBook("r", announced.append), lambda *_: None
         )
-        pool = PoolSettings(width=(2, 3) if widths is not None else None)
-        alarms.tune(recipe_of(pool, **info or {}), fps)
+        bands = {"width": Band(2, 3)} if widths is not None else None
+        alarms.tune(recipe_of(bands, **info or {}), fps)
         scores = np.asarray(scores)
         scores = scores if scores.dtype.kind == "f" else PLAIN * scores
         telling = scores >= THRESHOLD if widths is None and not novelty else scores >= 0

@@ -63,16 +63,16 @@ def picture(visit: Visit, shown_us: int = 0) -> Response:
 
 
 @router.get("/api/trend")
-def trend(visit: Visit) -> Response:
+def trend(visit: Visit, measure: str = "width") -> Response:
     status, settings = visit.site.cell.status, {}
     if status and status.settings is not None:
         with visit.folder.reading() as db:
             settings = history.settings_of(db, status.run, status.settings)
     return _json(
-        **visit.site.trend.of(status.run if status else ""),
+        **visit.site.trend.of(status.run if status else "", measure),
         now_us=now_us(),
         threshold=settings.get("threshold"),
-        band=settings.get("pool", {}).get("width"),
+        band=settings.get("bands", {}).get(measure),
     )
 
 

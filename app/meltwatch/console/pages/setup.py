@@ -1,4 +1,4 @@
-"""Set-up: the recipe, region, scale and threshold."""
+"""Set-up: the recipe, region, scale, bands and threshold."""
 
 from typing import Annotated
 
@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 from meltwatch.console.threshold import threshold_effect
 from meltwatch.console.visit import Done, Name, Visit, done
 from meltwatch_models.errors import InputError
+from meltwatch_stream import measures
 from meltwatch_stream.camera.settings import Region
 from meltwatch_stream.store import job_totals, recipes
 from meltwatch_stream.store.queries import history
@@ -15,17 +16,28 @@ from meltwatch_stream.store.queries import history
 router = APIRouter()
 Pixels = Annotated[int, Body(ge=0, le=100_000)]
 Extent = Annotated[int, Body(ge=8, le=100_000)]
+Named = Annotated[Name, Body()]
+Edge = Annotated[float, Body()]
 
 
 @router.get("/setup")
 def setup(visit: Visit) -> HTMLResponse:
     with visit.folder.reading() as db:
         recipe, choice = recipes.choice(db)
-        values = {"recipes": list(recipes.choices(db)), "jobs": job_totals.list_jobs(db, 30)}
+        values: dict[str, object] = {
+            "recipes": list(recipes.choices(db)),
+            "jobs": job_totals.list_jobs(db, 30),
+        }
         nodes = history.camera_nodes(db)
     # A camera may have been left with an offset of its own, which the picture then starts at.
     origin = choice.region or {"x": nodes.get("OffsetX", 0), "y": nodes.get("OffsetY", 0)}
     model = visit.site.model(choice.model) if choice.model else None
+    status = visit.site.cell.status
+    signals = (status and status.context and status.context.signals) or {}
+    names = [*measures.POOL_MEASURES, *(measures.SIGNAL + name for name in signals)]
+    units = "mm" if choice.mm_per_px else "px", bool(choice.temperature)
+    values["measures"] = {name: measures.title_of(name) for name in names}
+    values["units"] = {name: measures.unit_of(name, *units) for name in names}
     return visit.page(
         "setup.html", 200, recipe=recipe, choice=choice, model=model, origin=origin, **values
     )
@@ -58,6 +70,21 @@ def set_scale(
 ) -> Done:
     visit.control.set_scale(mm_per_px, recipe)
     return done(f"the scale is {mm_per_px:g} mm per pixel" if mm_per_px else "the scale is unset")
+
+
+@router.post("/api/band")
+def set_band(visit: Visit, recipe: Named, name: Named, low: Edge, high: Edge) -> Done:
+    return done(visit.control.set_band(name, low, high, recipe))
+
+
+@router.post("/api/learn-bands")
+def learn_bands(visit: Visit, job: Named, recipe: Annotated[Name | None, Body()] = None) -> Done:
+    return done(visit.control.learn_bands(job, (), recipe))
+
+
+@router.post("/api/clear-band")
+def clear_band(visit: Visit, recipe: Named, name: Named) -> Done:
+    return done(visit.control.clear_bands([name], recipe))
 
 
 @router.post("/api/region")

@@ -37,11 +37,24 @@ function onAnswer({ headline, frame, fresh }) {
   }
 }
 
+function valueOf({ verdict, settings, pool, context }, measure) {
+  // After a change of settings the unit may be another.
+  if (verdict === "idle" || settings !== unlogged[0].settings) return null;
+  return pool?.[measure] ?? context?.signals?.[measure.replace("signals.", "")] ?? null;
+}
+
 async function drawTrends() {
-  const { points, unit, now_us: nowUs, threshold, band } = await read("/api/trend");
+  const chooser = $("#measure");
+  const measure = chooser.value;
+  const trend = await read(`/api/trend?${new URLSearchParams({ measure })}`);
+  const { points, unit, measures, now_us: nowUs, threshold } = trend;
+  const band = trend.band ? [trend.band.low, trend.band.high] : [];
+  for (const [name, title] of measures) {
+    if (![...chooser.options].some((each) => each.value === name)) chooser.add(new Option(title, name));
+  }
   const loggedUs = (points.at(-1)?.[0] ?? 0) + 2e5;
-  for (const { t_us: tUs, score, defect, pool } of unlogged) {
-    if (tUs > loggedUs) points.push([tUs, score, defect, pool && pool.unit === unit ? pool.width : null]);
+  for (const message of unlogged) {
+    if (message.t_us > loggedUs) points.push([message.t_us, message.score, message.defect, valueOf(message, measure)]);
   }
   drawTrend($("#scores"), {
     points,
@@ -50,16 +63,16 @@ async function drawTrends() {
     limits: threshold === null ? [] : [[threshold, `threshold ${threshold.toFixed(2)}`]],
     line: "accent",
   });
-  const widths = points.map(([tUs, , , width]) => [tUs, width]);
-  const values = widths.map(([, width]) => width).filter((width) => width !== null);
-  drawTrend($("#widths"), {
-    points: widths,
+  const measured = points.map(([tUs, , , value]) => [tUs, value]);
+  const values = measured.map(([, value]) => value).filter((value) => value !== null);
+  drawTrend($("#measured"), {
+    points: measured,
     nowUs,
-    ticks: ticksFor([...values, ...(band ?? [])]),
-    limits: (band ?? []).map((edge) => [edge, `band ${edge}`]),
+    ticks: ticksFor([...values, ...band]),
+    limits: band.map((edge) => [edge, `band ${edge}`]),
     line: "second",
   });
-  $("#unit").textContent = unit ?? "";
+  $("#unit").textContent = unit;
 }
 
 followPool(onAnswer, (error) => {

@@ -53,7 +53,7 @@ export function drawTrend(canvas, { points, nowUs, ticks, limits, line }) {
 export function ticksFor(values) {
   if (!values.length) return [0, 1];
   const [low, high] = [Math.min(...values), Math.max(...values)];
-  const least = Math.max(high - low, high / 10, 1e-3) / 4;
+  const least = Math.max(high - low, Math.abs(high) / 10, 1e-3) / 4;
   const power = 10 ** Math.floor(Math.log10(least));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => each >= least);
   const first = Math.floor(low / step);

@@ -28,6 +28,7 @@ _SUMMARIES = {
     "alarms": "job = :job",
     "stretches": "job = :job",
     "layers": "job = :job",
+    "layer_measures": "job = :job",
     "scores": "job = :job",
 }
 
