@@ -69,7 +69,8 @@ class AlarmBook:
     def counts(self, undelivered: int) -> AlarmCounts:
         active = [alarm.id for alarm in self.active.values()]
         newest = list(islice(reversed(self._unacknowledged), _LISTED))[::-1]
-        return AlarmCounts(active, newest, len(self._unacknowledged), undelivered, [*self.active])
+        kinds = list(dict.fromkeys(alarm.kind for alarm in self.active.values()))
+        return AlarmCounts(active, newest, len(self._unacknowledged), undelivered, kinds)
 
     def _revise(self, alarm: Alarm, **facts: Any) -> Alarm:
         revised = replace(alarm, revision=alarm.revision + 1, **facts)
