@@ -47,8 +47,8 @@ class Visitor:
 
 async def _visitor(request: Request) -> Visitor:  # async spares it a trip to a worker thread
     try:
-        posted = msgspec.json.decode(await request.body() or b"{}", type=_Posted)
-    except (msgspec.DecodeError, RecursionError) as error:
+        posted = msgspec.convert(await request.json() if await request.body() else {}, _Posted)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"the request's body is not the JSON that it takes: {error}") from error
     return Visitor(request, posted.expect)
 

@@ -142,7 +142,7 @@ def test_a_clip_that_fails_to_load_leaves_the_label_with_the_one_on_show(console
         (f"/api/clip?run=run-a&first_seq=0&last_seq={10**30}", None, 400, "ast_seq"),
         ("/api/threshold-effect?threshold=nan", None, 400, "hreshold"),
         ("/api/start-job", '{"name": "  "}', 400, "1 to 200 characters"),
-        ("/api/start-job", '{"name": "\\ud800"}', 400, "JSON"),
+        ("/api/start-job", '{"name": "\\ud800"}', 400, "ame"),
         ("/api/start-job", "{", 400, "JSON"),
         ("/api/start-job", "[" * 9000, 400, "body"),
         ("/api/start-job", " " * 20_000, 413, "16384 bytes"),
