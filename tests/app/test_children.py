@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 from meltwatch.children import child_command
@@ -11,4 +12,4 @@ def test_a_child_ends_with_its_parents_pipe_which_is_not_its_standard_input(tmp_
         standard_input = Path(f"/proc/{child.pid}/fd/0")
         until(lambda: standard_input.readlink() == Path(os.devnull), 20)
         assert child.poll() is None
-    assert child.returncode in (0, 130)
+    assert child.returncode in (0, 130, -signal.SIGINT)  # interrupted, and not killed
