@@ -8,6 +8,7 @@ import typer
 from meltwatch.commands import (
     alarms,
     bands,
+    baseline,
     bench,
     cameras,
     console,
@@ -43,6 +44,7 @@ app.command()(evaluate.evaluate)
 app.command()(run.run)
 app.command()(watch.watch)
 app.command()(retrain.retrain)
+app.command()(baseline.baseline)
 app.add_typer(study.app, name="study")
 app.add_typer(label.app, name="label")
 app.add_typer(models.app, name="models")

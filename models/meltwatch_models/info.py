@@ -70,7 +70,7 @@ class ModelInfo(BaseModel):
         (), description="(threshold, false-alarm rate) pairs, thresholds ascending."
     )
     plain_score: float | None = Field(
-        None, description="Three in four labelled defects scored this or more in validation."
+        None, description="The median score of the labelled defects in validation."
     )
     burst_frames: float = Field(
         1, ge=1, description="How many good frames in a row tend to score high together."

@@ -6,7 +6,7 @@ mean of the training frames again, only shifted, dimmed or blurred.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import cv2
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from meltwatch_models.frames import Floats, Size
+from meltwatch_models.frames import Floats, Frame, Size
 
 STRETCH_S, STRETCH_FRAMES = 3.6, 24
 """A view is judged from this many frames, spread over this much laser-on time or more."""
@@ -62,11 +62,12 @@ class ViewChange(BaseModel):
             sharpness=self.sharpness / earlier.sharpness,
         )
 
-    def undo(self, images: Floats) -> Floats:
-        """Images as they would have been without this change, blur apart. Edges are repeated."""
-        height, width = images.shape[-2:]
-        rows = _shifting(height, self.down) / np.float32(self.brightness)
-        return rows @ (images @ _shifting(width, self.right).T)
+    def undo(self, image: Frame) -> Frame:
+        """A picture as it would have been without this change, blur apart. Edges are repeated."""
+        height, width = image.shape
+        back = np.array([[1, 0, -self.right * width], [0, 1, -self.down * height]])
+        moved = cv2.warpAffine(image, back, (width, height), borderMode=cv2.BORDER_REPLICATE)
+        return cv2.addWeighted(moved, 1 / self.brightness, moved, 0, 0)
 
 
 class Correction(NamedTuple):
@@ -209,7 +210,6 @@ def _still_seen(side: int, share: float) -> Floats:
     return np.asarray(np.minimum(places + 1, side - places).clip(0, 1), np.float32)
 
 
-@lru_cache(maxsize=16)
 def _shifting(side: int, share: float) -> Floats:
     places = (np.arange(side) + share * side).clip(0, side - 1)
     return np.asarray(np.maximum(1 - np.abs(places[:, None] - np.arange(side)), 0), np.float32)

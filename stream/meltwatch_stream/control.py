@@ -13,8 +13,9 @@ from meltwatch_stream.camera.settings import Region
 from meltwatch_stream.messages import Expect, Request
 from meltwatch_stream.review import labelling
 from meltwatch_stream.review.band_learning import learn_bands
+from meltwatch_stream.review.baseline import for_present_view
 from meltwatch_stream.review.labelling import Labelled
-from meltwatch_stream.store import alarms, jobs, log, recipes, requests
+from meltwatch_stream.store import alarms, jobs, log, models, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
 from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import Label
@@ -129,6 +130,22 @@ class Control:
             return recipes.promote(db, actor, model, wait, recipe)
 
         return self._change(change, recipe)
+
+    def take_baseline(self) -> str:
+        """Have the model take the view of the last few seconds of lit frames as its own.
+
+        It keeps all that it has learned. The result is a new model, which can be rolled back.
+        """
+        folder = self._folder
+        with folder.reading() as db:
+            recipe, choice = recipes.choice(db)
+            if choice.model is None:
+                raise InputError(f"recipe {recipe} has no model, so it needs no baseline")
+            moved, change = for_present_view(db, folder.registry.load(choice.model))
+        folder.registry.add(moved)
+        original = models.original_of(folder, choice.model)
+        made = models.Retraining(recipe, moved.id, choice.model, original, models.BASELINE)
+        return self._change(partial(models.take_baseline, made=made, change=str(change)), recipe)
 
     def roll_back(self, recipe: str | None = None) -> str:
         return self._change(partial(recipes.roll_back, recipe=recipe), recipe)

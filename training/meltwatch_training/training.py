@@ -176,7 +176,7 @@ def _final_model(
     peaks = images.max(axis=(1, 2)).astype(np.float64)
     ranges = np.array([_usual_range(peaks[labels == label]) for label in np.unique(labels)])
     lowest, all_good = float(ranges.min()), np.flatnonzero(labels == 0)
-    spacing = spacing_s(dataset, all_good)
+    spacing, burst = spacing_s(dataset, all_good), burst_length(point.good_scores)
     frames_apart = (spacing_s(dataset, point.indices) or 0) * (dataset.capture.fps or 0)
     info = ModelInfo(
         classes=dataset.classes,
@@ -191,8 +191,8 @@ def _final_model(
         false_alarm_rate=point.false_alarm_rate,
         false_alarm_curve=point.false_alarm_curve(),
         plain_score=point.plain_score,
-        burst_frames=1 + (burst_length(point.good_scores) - 1) * max(frames_apart, 1),
-        view=view_reference(validation.survey.images[BASE_SIDE], all_good, spacing)
+        burst_frames=1 + (burst - 1) * max(frames_apart, 1),
+        view=view_reference(validation.survey.images[BASE_SIDE], all_good, spacing, burst)
         if preparation.frame_size
         else None,
         novelty_threshold=point.novelty_threshold,

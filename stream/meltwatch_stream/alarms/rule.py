@@ -20,7 +20,9 @@ _DRAIN = 1.5
 """Per burst. Good frames bring a surprise of 1 at most on average, so their sum stays low."""
 _SHORTEST_SHARE = 0.5
 """Episodes build up and fade, so plain frames need fill only this share of the shortest."""
-_LEAST_PLAIN_SURPRISE = math.log(500)
+_PLAIN_BELOW_MEDIAN, _LEAST_PLAIN_SURPRISE = 1.5, math.log(500)
+_AIM = 0.5
+"""The share of the budget that is aimed at, since the tail is drawn on from a few good frames."""
 _HIGHEST_SCORE = 0.999999
 _STATES, _MOST_LIMIT = 64, 60.0
 
@@ -46,7 +48,7 @@ class Tail:
         lower = upper - math.log(10)
         low, high = np.interp([lower, upper], surprises, logits).tolist()
         scale = max((high - low) / (upper - lower), 0.01)
-        return cls(high - scale * upper, scale)
+        return cls(float(high - scale * upper), float(scale))
 
     def surprise(self, score: float) -> float:
         return (_logit(score) - self.zero) / self.scale
@@ -87,19 +89,20 @@ def choose_rule(
 ) -> EvidenceRule:
     """Half the budget goes to plain frames, and half to the sum of weaker ones.
 
-    Unless a budget was set, a frame that scores as most of the model's labelled defects did is
-    plain even if the budget asks for more. An unknown frame rate is taken as a slow one.
+    Where one frame may be the whole defect, one that scores like the model's labelled defects is
+    plain even if the budget asks for more, unless a budget was set. An unknown frame rate is taken as a slow one.
     """
     rate, tail = fps or 1 / shortest_s, Tail.of(info)
-    half = (budget_per_hour or DEFAULT_BUDGET_PER_HOUR) / 2
+    half = _AIM * (budget_per_hour or DEFAULT_BUDGET_PER_HOUR) / 2
     flags = max(1, round(_SHORTEST_SHARE * shortest_s * rate))
     burst_frames = max(flags, info.burst_frames * rate / (info.capture.fps or rate))
     flagged_from = max(tail.surprise(threshold), 0)
 
     chances = 3600 * rate / flags
     plain = math.log(chances / half)
-    if budget_per_hour is None and info.plain_score is not None:
-        plain = min(plain, max(tail.surprise(info.plain_score), _LEAST_PLAIN_SURPRISE))
+    if budget_per_hour is None and info.plain_score is not None and flags == 1:
+        usual = tail.surprise(info.plain_score) - _PLAIN_BELOW_MEDIAN
+        plain = min(plain, max(usual, _LEAST_PLAIN_SURPRISE))
     plain_score = max(round(tail.score(plain), 6), threshold)
     false_plain = chances * math.exp(-max(tail.surprise(plain_score), 0))
 

@@ -80,6 +80,9 @@ class _Collector(Collector):
         yield gauge("alarms_unacknowledged", "Alarms to acknowledge.", alarms.unacknowledged_count)
         yield gauge("alarms_undelivered", "Revisions that wait for the broker.", alarms.undelivered)
         yield gauge("drift", "Shift from the training frames; above 1 is drift.", status.drift)
+        optics = msgspec.structs.asdict(status.optics) if status.optics else {}
+        optics.pop("state", None)
+        yield gauge("optics", "The view against the model's: shares and factors.", optics, "figure")
         yield gauge("threshold", "The score from which a frame is flagged.", status.threshold)
         yield gauge("model", "1 for the active model.", {status.model or "": 1}, "model")
         latency = HistogramMetricFamily(

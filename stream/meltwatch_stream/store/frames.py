@@ -78,6 +78,13 @@ def newest_run(db: Db) -> str:
     return str(value(db, "SELECT run FROM frames ORDER BY id DESC LIMIT 1") or "")
 
 
+def newest_spaced(db: Db, most: int) -> list[Row]:
+    """The newest run's last lit frames, newest first, without the close-set ones of clips."""
+    query = """SELECT run, seq, t_us FROM frames WHERE run = ? AND verdict != 'idle'
+               AND reason NOT IN ('all', 'clip', 'asked') ORDER BY seq DESC LIMIT ?"""
+    return db.execute(query, (newest_run(db), most)).fetchall()
+
+
 def seqs(db: Db, run: str) -> list[int]:
     return column(db, "SELECT seq FROM frames WHERE run = ? ORDER BY seq", run)
 

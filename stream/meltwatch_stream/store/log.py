@@ -20,7 +20,7 @@ class Event(StrEnum):
     SET_ASIDE, REFUSE = "set aside", "refuse"
     # A model
     RETRAIN, APPROVE, PROMOTE = "retrain", "approve", "promote"
-    WITHDRAW, ROLL_BACK = "withdraw", "roll back"
+    WITHDRAW, ROLL_BACK, BASELINE = "withdraw", "roll back", "baseline"
     # An alarm, a label set, and a range of frames
     ACKNOWLEDGE = "acknowledge"
     LABEL, UNDO_LABEL = "label", "undo label"

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_stream.clock import now_us
@@ -16,6 +18,8 @@ from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.promotion_checks import PromotionCheck
 from meltwatch_stream.store.rows import adding, insert, select
 
+BASELINE = "baseline"
+"""The `basis` of a model that is its parent with a new baseline."""
 _ROLES = {"model": "active", "upcoming": "upcoming", "shadow": "shadow"}
 
 
@@ -41,7 +45,7 @@ class Shadowing(Struct, frozen=True):
 class Entry(Struct, frozen=True):
     id: str
     added_us: int
-    origin: Literal["added", "retrained"]
+    origin: Literal["added", "retrained", "baseline"]
     parent: str | None
     roles: dict[str, str]
     """For each recipe that uses it: active, upcoming or shadow."""
@@ -87,6 +91,27 @@ def last_retraining(db: Db, by: Literal["recipe", "model"], value: str) -> Retra
     return next(iter(select(db, Retraining, source, (value,))), None)
 
 
+def original_of(folder: DataFolder, model: str) -> str | None:
+    """The model whose original set this one descends from; None if it began on day one."""
+    with folder.reading() as db:
+        made = last_retraining(db, "model", model)
+    return made.original if made and not originals.place(folder, model).exists() else model
+
+
+def take_baseline(db: Db, actor: log.Actor, made: Retraining, change: str) -> str:
+    """Put a model's copy in its place. It scores alike, so an operator's threshold stays."""
+    name, current = recipes.choice(db, made.recipe)
+    if current.model != made.parent:
+        raise InputError(f"recipe {name} has another model by now; take the baseline again")
+    if made.model != made.parent:
+        note_retraining(db, made)
+    recipes.store(db, name, replace(current.with_model(made.model), threshold=current.threshold))
+    done = f"the present view ({change}) is the baseline, as model {made.model}"
+    if current.upcoming:
+        done += f"; model {current.upcoming}, made for the old view, no longer waits to take over"
+    return log.append(db, actor, Event.BASELINE, made.model, done)
+
+
 def count_shadowing(db: Db, shadow: str, active: str, counts: Mapping[str, int]) -> None:
     totals = {name: counts[name] for name in ("frames", "only_shadow", "only_active")}
     insert(db, "shadows", adding(totals), shadow=shadow, active=active, **totals)
@@ -110,7 +135,7 @@ def _may_follow(check: PromotionCheck, choice: recipes.Choice) -> bool:
 
 def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
     path, card = folder.registry.path(model), card_path(folder, model)
-    query = "SELECT t_us, parent, recipe FROM retrainings WHERE model = ? ORDER BY n"
+    query = "SELECT t_us, parent, recipe, basis FROM retrainings WHERE model = ? ORDER BY n"
     made = db.execute(query, (model,)).fetchone()
     choices, check = recipes.choices(db), promotion_checks.latest(db, model)
     roles = {
@@ -128,7 +153,7 @@ def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
     return Entry(
         id=model,
         added_us=made["t_us"] if made else path.stat().st_mtime_ns // 1000,
-        origin="retrained" if made else "added",
+        origin="added" if not made else "baseline" if made["basis"] == BASELINE else "retrained",
         parent=made["parent"] if made else None,
         roles=roles,
         rolled_back=rolled_back,

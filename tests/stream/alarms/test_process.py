@@ -111,13 +111,13 @@ def test_defects_that_score_like_good_frames_do_not_make_every_flag_an_alarm(rev
     ("fps", "burst"), [(1, 1), (6, 1), (25, 1), (25, 12), (500, 25), (500, 99)]
 )
 def test_good_frames_keep_the_budget_without_wasting_it(revisions, fps, burst):
-    bursts, expected = 200_000 // burst, 30
+    bursts, expected = 200_000 // burst, 60
     budget = expected / (bursts * burst / fps / 3600)
     scores = score_of(np.random.default_rng(fps + burst).exponential(size=bursts)).repeat(burst)
     announced = revisions(
         scores, fps, info={"burst_frames": burst}, false_alarms_per_hour=budget, clear_s=0.01
     )
-    assert expected / 15 <= len(announced) / 2 <= 1.2 * expected
+    assert expected / 20 <= len(announced) / 2 <= expected
 
 
 def test_a_burstier_model_needs_more_weak_flags(recipe_of):
@@ -127,7 +127,7 @@ def test_a_burstier_model_needs_more_weak_flags(recipe_of):
     ]
     assert [rule.summary.burst_s for rule in rules] == [0.04, 0.4]
     assert rules[0].of_score(MARGINAL) > 5 * rules[1].of_score(MARGINAL)
-    assert rules[0].summary.false_alarms_per_hour == pytest.approx(1, abs=0.1)
+    assert rules[0].summary.false_alarms_per_hour == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_width_outside_its_band_alarms_only_after_the_hold(revisions):

@@ -11,15 +11,16 @@ from meltwatch_stream.control import Control
 from meltwatch_stream.review.reference import label_reference_job
 from meltwatch_stream.store import log, models, originals, promotion_checks, recipes
 from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.models import original_of
 from meltwatch_training import TrainSettings, load_dataset, train
 from meltwatch_training.arrays import silent
 from meltwatch_training.balancers.cada import Cada
 from meltwatch_training.data.cell_data import as_examples
 from meltwatch_training.data.provenance import on_card
 from meltwatch_training.data.survey import frame_digest
+from meltwatch_training.data.views import Views
 from meltwatch_training.retraining import Margins, RetrainSettings, compare, retrain
 from meltwatch_training.retraining.challenge import _train_settings
-from meltwatch_training.retraining.original import original_of
 from meltwatch_training.retraining.promotion_check import check_challenger
 from meltwatch_training.retraining.recipe_state import RecipeState
 from meltwatch_training.retraining.reserve import reserve_groups
@@ -285,7 +286,9 @@ def test_replayed_training_frames_prove_nothing_and_the_gate_says_so(passed):
     folder, challenger = passed[0], passed[0].registry.load(passed[1])
     state = RecipeState.read(folder, None)
     reserved = reserve_groups(folder, "default", state.frames, [state.active])
-    learned = {frame_digest(each.read()) for each in as_examples(folder, state.frames)}
+    learned = {
+        frame_digest(each.read()) for each in as_examples(folder, state.frames, Views(folder, None))
+    }
     gate = check_challenger(folder, state, challenger, reserved, learned, MARGINS, silent)
     assert (gate.verdict, gate.comparisons) == ("too little evidence", [])
     assert "repeat training frames" in gate.reasons[-1]

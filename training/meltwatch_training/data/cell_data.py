@@ -21,6 +21,7 @@ from meltwatch_stream.store.labelling.labelled import (
 )
 from meltwatch_stream.store.labelling.labels import GOOD
 from meltwatch_training.data.example import Example
+from meltwatch_training.data.views import Views, in_present_view
 
 MOST_PER_GROUP = 60
 MOST_SAMPLED_PER_GROUP = 200
@@ -40,12 +41,13 @@ def cell_examples(path: Path) -> tuple[list[Example], Capture]:
     frames, notes = widen_sample(thin(one_per_finding(frames)))
     for note in notes:
         log.warning("%s", note)
-    return as_examples(folder, frames), capture_of(frames)
+    views = Views(folder, max(frames, key=lambda each: each.t_us).model)
+    return as_examples(folder, frames, views), capture_of(frames)
 
 
-def as_examples(folder: DataFolder, frames: list[LabelledFrame]) -> list[Example]:
+def as_examples(folder: DataFolder, frames: list[LabelledFrame], views: Views) -> list[Example]:
     pixels = _Pixels(folder)
-    return [
+    examples = [
         Example(
             f"frame {each.seq} of run {each.run}",
             partial(pixels.read, each.run, each.seq),
@@ -57,6 +59,8 @@ def as_examples(folder: DataFolder, frames: list[LabelledFrame]) -> list[Example
         )
         for each in frames
     ]
+    changes = (views.change(each.model) for each in frames)
+    return list(map(in_present_view, examples, changes))
 
 
 def thin(frames: list[LabelledFrame]) -> list[LabelledFrame]:

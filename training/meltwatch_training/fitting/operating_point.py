@@ -83,13 +83,13 @@ class OperatingPoint:
 
     @property
     def plain_score(self) -> float | None:
-        """What three in four defects reach. Each group with defects counts once."""
+        """The median score of the defects. Each group with defects counts once."""
         defects = self.scored.only(self.scored.defect)
         if not len(defects.score):
             return None
         _, group_of, counts = np.unique(defects.groups, return_inverse=True, return_counts=True)
         weights = 1 / counts[group_of]
-        return float(np.quantile(defects.score, 0.25, weights=weights, method="inverted_cdf"))
+        return float(np.quantile(defects.score, 0.5, weights=weights, method="inverted_cdf"))
 
     @property
     def rate_interval(self) -> tuple[float, float]:

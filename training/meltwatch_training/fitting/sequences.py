@@ -31,11 +31,7 @@ def wandered(images: Images, seed: int) -> Images:
         ViewChange(right=right, down=down, brightness=1 + gain)
         for right, down, gain in draws * (_WANDER_SHIFT, _WANDER_SHIFT, _WANDER_BRIGHTNESS)
     )
-    copies = np.empty_like(images)
-    highest = np.inf if images.dtype.kind == "f" else np.iinfo(images.dtype).max
-    for index, view in enumerate(views):
-        copies[index] = np.minimum(view.undo(images[index].astype(np.float32)), highest)
-    return copies
+    return np.stack([view.undo(image) for view, image in zip(views, images, strict=True)])
 
 
 def later_novelty(held_out: Reals, learned: Reals, spacing: float | None) -> float:
@@ -70,9 +66,15 @@ def burst_length(scores: Reals) -> float:
     return length
 
 
-def view_reference(images: Images, good: Ints, spacing: float | None) -> ViewReference:
-    """From stretches about as long as those that the monitor compares with it."""
-    length = max(STRETCH_FRAMES, STRETCH_S / (spacing or np.inf))
+def view_reference(
+    images: Images, good: Ints, spacing: float | None, burst: float
+) -> ViewReference:
+    """From stretches about as long as those that the monitor compares with it.
+
+    Frames with short bursts may be a thin sample of a long time, so fewer of them make a stretch.
+    """
+    at_most = STRETCH_S / (spacing or np.inf)
+    length = max(STRETCH_FRAMES, min(STRETCH_FRAMES * (burst - 1), at_most))
     stretches = np.array_split(good, min(len(good), max(_LEAST_STRETCHES, int(len(good) / length))))
     return ViewReference.from_stretches(
         [

@@ -16,16 +16,16 @@ from meltwatch_stream.store import log, models, originals, promotion_checks, rec
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.labelling.labelled import capture_of, one_per_finding
 from meltwatch_stream.store.labelling.labels import GOOD
-from meltwatch_stream.store.models import Retraining
+from meltwatch_stream.store.models import Retraining, original_of
 from meltwatch_stream.store.promotion_checks import PromotionCheck
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.data.cell_data import as_examples, thin, widen_sample
 from meltwatch_training.data.dataset import Dataset
 from meltwatch_training.data.provenance import on_card
+from meltwatch_training.data.views import Views, in_present_view
 from meltwatch_training.retraining.original import (
     forgo_original,
     load_original,
-    original_of,
     supply_original,
 )
 from meltwatch_training.retraining.recipe_state import RecipeState
@@ -105,7 +105,7 @@ def _challenge(
     from meltwatch_training.training import train
 
     reserved = reserve_groups(folder, recipe, state.frames, [active] if active else [])
-    dataset = _join(folder, state, reserved, original, notes)
+    dataset = _join(folder, state, reserved, root, original, notes)
     inherited = _train_settings(active or state.set_aside, dataset, wishes)
     training = train(dataset, inherited, progress)
     model, learned = training.model, set(training.validation.survey.digests.tolist())
@@ -182,10 +182,13 @@ def _join(
     folder: DataFolder,
     state: RecipeState,
     reserved: set[str],
+    root: str | None,
     original: Dataset | None,
     notes: list[str],
 ) -> Dataset:
-    earlier = original.examples if original else ()
+    views = Views(folder, state.active.id if state.active else None)
+    change = views.change(root, as_trained=True)
+    earlier = [in_present_view(each, change) for each in (original.examples if original else ())]
     frames, remarks = widen_sample(
         thin([each for each in one_per_finding(state.frames) if each.group not in reserved]),
         has_good=original is not None,
@@ -197,7 +200,7 @@ def _join(
             "no good frames are labelled outside the reserved groups; label the review queue, "
             "or take a good job with `meltwatch label reference JOB`"
         )
-    examples = [*earlier, *as_examples(folder, frames)]
+    examples = [*earlier, *as_examples(folder, frames, views)]
     capture = capture_of(state.frames)
     if original is not None:  # its camera settings were checked, through the active model
         camera = original.capture.camera | capture.camera

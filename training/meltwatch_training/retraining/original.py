@@ -10,7 +10,7 @@ from meltwatch_models.frames import naming
 from meltwatch_models.model import Model
 from meltwatch_models.threaded import map_ahead
 from meltwatch_stream.files.frame_sets import LABELS_FILE, whole_folder, write_frame, write_listing
-from meltwatch_stream.store import models, originals
+from meltwatch_stream.store import originals
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.data.dataset import Dataset, load_dataset
@@ -51,13 +51,6 @@ def supply_original(
     fresh.rename(place)
     warning = f"The supplied set lacks about {len(missing) / max(sampled, 1):.0%} of the frames"
     return [f"{warning} that model {model.id} was trained on."] if missing else []
-
-
-def original_of(folder: DataFolder, model: str) -> str | None:
-    """The model whose original set this one descends from; None if it began on day one."""
-    with folder.reading() as db:
-        made = models.last_retraining(db, "model", model)
-    return made.original if made and not originals.place(folder, model).exists() else model
 
 
 def forgo_original(folder: DataFolder, model: str) -> None:

@@ -15,13 +15,15 @@ from meltwatch_stream.store import originals, promotion_checks
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.labelling.labelled import LabelledFrame, by_finding, one_per_finding
 from meltwatch_stream.store.labelling.labels import GOOD
+from meltwatch_stream.store.models import original_of
 from meltwatch_stream.store.promotion_checks import PromotionCheck
 from meltwatch_training.arrays import Progress, silent
 from meltwatch_training.data.cell_data import as_examples, thin
 from meltwatch_training.data.example import Example
 from meltwatch_training.data.survey import frame_digest
+from meltwatch_training.data.views import Views, in_present_view
 from meltwatch_training.retraining.decision import PairedFlags, decide
-from meltwatch_training.retraining.original import load_original, original_of
+from meltwatch_training.retraining.original import load_original
 from meltwatch_training.retraining.recipe_state import RecipeState
 from meltwatch_training.retraining.reserve import reserve_groups, trained_on
 from meltwatch_training.retraining.settings import Margins
@@ -71,14 +73,14 @@ def check_challenger(
         (active, active.info.threshold if state.threshold is None else state.threshold),
         (challenger, challenger.info.threshold),
     )
-    trials = []
+    trials, views = [], Views(folder, active.id)
     with closing(folder.connect()) as db:
         for done, case in enumerate(cases):
             progress("Comparing on the reserved groups", done, len(cases))
-            frame = kept.read(db, case.run, case.seq)
+            frame = _read(db, views, case)
             if frame_digest(frame) in learned:
                 continue
-            batches = _batches(db, findings[case.finding]) if case.finding else [[frame]]
+            batches = _batches(db, views, findings[case.finding]) if case.finding else [[frame]]
             by_active, by_challenger = np.any(
                 [[_flags(*rival, pixels, case.label) for rival in rivals] for pixels in batches], 0
             ).tolist()
@@ -98,14 +100,16 @@ def _learned(
 ) -> set[str]:
     """The digests of the frames here that either model may have learned from."""
     trainable = thin([each for each in state.frames if each.group not in reserved])
-    learned = _digests(as_examples(folder, trainable))
+    views = Views(folder, rivals[0].id)
+    learned = _digests(as_examples(folder, trainable, views))
     for root in {original_of(folder, model.id) for model in rivals}:
         if (
             root
             and originals.place(folder, root).exists()
             and (data := load_original(folder, root))
         ):
-            learned |= _digests(data.examples)
+            change = views.change(root, as_trained=True)
+            learned |= _digests([in_present_view(each, change) for each in data.examples])
     return learned
 
 
@@ -114,10 +118,15 @@ def _digests(examples: Sequence[Example]) -> set[str]:
         return set(digests)
 
 
-def _batches(db: Db, frames: list[LabelledFrame]) -> Iterator[list[Frame]]:
+def _read(db: Db, views: Views, labelled: LabelledFrame) -> Frame:
+    frame, change = kept.read(db, labelled.run, labelled.seq), views.change(labelled.model)
+    return change.undo(frame) if change else frame
+
+
+def _batches(db: Db, views: Views, frames: list[LabelledFrame]) -> Iterator[list[Frame]]:
     """A finding may span a whole job, whose pixels would not fit in memory."""
     for start in range(0, len(frames), _BATCH):
-        yield [kept.read(db, each.run, each.seq) for each in frames[start : start + _BATCH]]
+        yield [_read(db, views, each) for each in frames[start : start + _BATCH]]
 
 
 def _flags(model: Model, threshold: float, frames: list[Frame], label: str) -> bool:

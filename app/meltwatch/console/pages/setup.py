@@ -110,6 +110,11 @@ def unset_region(
     return done("the region is unset")
 
 
+@router.post("/api/baseline")
+def take_baseline(visit: Visit) -> Done:
+    return done(visit.control.take_baseline())
+
+
 @router.post("/api/recipe")
 def select_recipe(visit: Visit, recipe: Annotated[Name, Body(embed=True)]) -> Done:
     return done(visit.control.select_recipe(recipe))

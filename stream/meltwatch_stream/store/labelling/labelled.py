@@ -51,6 +51,8 @@ class LabelledFrame(NamedTuple):
     """Its logged score and novelty."""
     setup: Setup
     fps: float | None
+    model: str | None = None
+    """The one that judged it."""
 
 
 class _Settings(NamedTuple):
@@ -98,6 +100,7 @@ def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
             suspicion=(row["score"] or 0, row["novelty"] or 0),
             setup=setup_of(row["height"], row["width"], row["type"], settings.capture_json),
             fps=settings.fps,
+            model=row["model"] and intern(row["model"]),
         )
 
 
