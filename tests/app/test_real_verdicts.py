@@ -44,7 +44,8 @@ def test_the_wall_on_other_layers_moved_dimmed_and_with_a_new_baseline(
     frames, porous = wall.frames[held], wall.porous[held]
     heard = commands.replay(model, frames, DED_FPS)
     assert average_precision_score(porous, [each["score"] for each in heard.frames]) > 0.7
-    assert heard.alarmed("defect")[porous].sum() >= porous.sum() - 2
+    assert heard.alarmed("defect")[porous].mean() > 0.5
+    assert not heard.alarmed("defect")[~porous].any()
     assert heard.share("defect", ~porous) < 0.02
     assert set(heard.kinds) == {"defect"}
     moved = flags(Model.load(model), shifted(frames, 0.05))

@@ -90,7 +90,8 @@ def choose_rule(
     """Half the budget goes to plain frames, and half to the sum of weaker ones.
 
     Where one frame may be the whole defect, one that scores like the model's labelled defects is
-    plain even if the budget asks for more, unless a budget was set. An unknown frame rate is taken as a slow one.
+    plain even if the budget asks for more, unless a budget was set. An unknown frame rate is
+    taken as a slow one.
     """
     rate, tail = fps or 1 / shortest_s, Tail.of(info)
     half = _AIM * (budget_per_hour or DEFAULT_BUDGET_PER_HOUR) / 2
@@ -100,9 +101,9 @@ def choose_rule(
 
     chances = 3600 * rate / flags
     plain = math.log(chances / half)
-    if budget_per_hour is None and info.plain_score is not None and flags == 1:
-        usual = tail.surprise(info.plain_score) - _PLAIN_BELOW_MEDIAN
-        plain = min(plain, max(usual, _LEAST_PLAIN_SURPRISE))
+    usual = math.inf if info.plain_score is None else tail.surprise(info.plain_score)
+    if budget_per_hour is None and flags == 1 and usual < plain:
+        plain = min(plain, max(usual - _PLAIN_BELOW_MEDIAN, _LEAST_PLAIN_SURPRISE))
     plain_score = max(round(tail.score(plain), 6), threshold)
     false_plain = chances * math.exp(-max(tail.surprise(plain_score), 0))
 

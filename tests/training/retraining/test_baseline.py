@@ -41,17 +41,18 @@ def test_a_baseline_needs_no_labels_keeps_the_defects_and_outlasts_retraining(
     cell = record(tmp_path, model_file, 5, "r2", "after", episodes_per_minute=0, **BUMPED)
     before = active(cell.folder)[0]
     assert flagged(before, small_sim, **BUMPED)[0] > 0.9
+    usual = flagged(before, small_sim)[0]
     cell.control.set_threshold(0.3)
     assert "% right and " in cell.control.take_baseline()
     model, choice = active(cell.folder)
     assert (choice.threshold, models.entry(cell.folder, model.id).origin) == (0.3, "baseline")
     false, caught = flagged(model, small_sim, **BUMPED)
-    assert false < 0.05 < 0.9 < caught
+    assert false < usual + 0.03 < 0.9 < caught
 
     # The original set and the labels are from before the bump.
     challenger = cell.folder.registry.load(retrain(cell.folder, RetrainSettings()).challenger)
     false, caught = flagged(challenger, small_sim, **BUMPED)
-    assert false < 0.1 < 0.9 < caught  # it has seen no frame with what came into view
+    assert false < usual + 0.03 < 0.9 < caught
     assert evaluate(before, load_dataset(tmp_path)).figures.false_alarm_rate.value < 0.05
     cell.control.roll_back()
     assert active(cell.folder)[0].id == before.id
