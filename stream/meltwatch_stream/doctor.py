@@ -11,6 +11,7 @@ from meltwatch_models.frames import Frame, Size
 from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_stream.capacity import measure_capacity, sample_frames, stand_in_frames
+from meltwatch_stream.inputs.trial import try_inputs
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.monitor.recipe_loader import RecipeLoader
 from meltwatch_stream.mqtt.subscription import Subscription
@@ -36,7 +37,7 @@ class Finding(NamedTuple):
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
-    """Check camera, model, broker, disk, GPU and frame rate. The data folder is left as it is."""
+    """Check camera, model, broker, disk, GPU, frame rate and inputs. No data is changed."""
     doctor = _Doctor(settings)
     checks: dict[str, Callable[[], tuple[Outcome, str]]] = {
         "camera": doctor.camera,
@@ -51,6 +52,10 @@ def examine(settings: Settings) -> Iterator[Finding]:
             yield Finding(name, *check())
         except (MeltwatchError, OSError) as error:
             yield Finding(name, "failed", str(error))
+    try:
+        yield from (Finding("input", *found) for found in try_inputs(settings))
+    except MeltwatchError as error:
+        yield Finding("input", "failed", str(error))
 
 
 class _Doctor:

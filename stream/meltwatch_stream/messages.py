@@ -17,7 +17,8 @@ Verdict: TypeAlias = Literal["ok", "defect", "idle", "unknown"]
 State: TypeAlias = Literal["starting", "monitoring", "idle", "fault", "offline"]
 AlarmKind: TypeAlias = Literal[
     "defect", "novelty", "width", "length", "area", "pool", "signal", "drift", "optics",
-    "camera", "picture", "model", "blind", "loss"
+    "camera", "picture", "model", "blind", "loss",
+    "input", "sensor",
 ]  # fmt: skip
 PoolProblem: TypeAlias = Literal["none", "border", "merged", "saturated"]
 POOL_PROBLEMS: dict[PoolProblem, str] = {
@@ -177,6 +178,19 @@ class Recording(Struct, frozen=True):
     problem: str | None
 
 
+class InputReport(Struct, frozen=True):
+    """One sender: the start of its last message, the `values` so far, and fields still without."""
+
+    name: str
+    messages: int
+    rejected: int
+    age_s: float | None
+    sample: str
+    values: dict[str, Any]
+    unmatched: list[str]
+    problem: str | None
+
+
 class Status(Struct, frozen=True, kw_only=True):
     """The monitor's state, each second. One older than 3 s means that the monitor is down."""
 
@@ -202,13 +216,15 @@ class Status(Struct, frozen=True, kw_only=True):
     alarm_rule: AlarmRule | None = None
     recording: Recording | None = None
     rejected: dict[str, int] = {}
+    inputs: list[InputReport] = []
 
 
 class ContextMessage(Struct, frozen=True, kw_only=True):
     """Process data from the cell. Absent fields keep their value; `job: null` ends the job."""
 
     v: Literal[1] = 1
-    t_us: Micros | None = None
+    t_us: Annotated[float, Meta(description="Unix microseconds.")] | None = None
+    repeat: Annotated[bool, Meta(description="Sent before, so its t_us may be old.")] = False
     job: Annotated[str, Meta(max_length=200)] | Ordinal | UnsetType | None = UNSET
     layer: Ordinal | UnsetType | None = UNSET
     track: Ordinal | UnsetType | None = UNSET

@@ -19,6 +19,7 @@ from meltwatch_stream.alarms.detection import AlarmDetection
 from meltwatch_stream.alarms.outbox import Outbox
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.inputs.context import ContextTrack
+from meltwatch_stream.inputs.equipment import Equipment
 from meltwatch_stream.inputs.inbox import Inbox
 from meltwatch_stream.judging.judge import Judge
 from meltwatch_stream.messages import Reply, Status
@@ -96,7 +97,9 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
     active = ActiveRecipe(recipe, new_judge, source, settings, writer, run)
     active.note()
     context = ContextTrack(settings.laser.context_stale_s, job, active.change_job)
-    intake = Intake(source, context, counters, settings.job)
+    equipment = Equipment(settings, context)
+    equipment.listen(broker, stack)
+    intake = Intake(source, context, equipment, counters, settings.job)
 
     # Outputs, the most urgent first.
     def will() -> bytes:
@@ -123,7 +126,7 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
 
     target = LoopTarget(calls.call, active.switch, book.acknowledge, context.set_job, reply)
     requests = RequestHandler(target, run, folder, writer, recorder, loader, in_force)
-    inbox: Inbox = Inbox(context, settings.mqtt.commands, requests.submit, reply)
+    inbox: Inbox = Inbox(equipment.context, settings.mqtt.commands, requests.submit, reply)
     reporter = Reporter(
         run, intake, context, active, counters, detection, book, outbox, inbox, link, recorder,
         writer,

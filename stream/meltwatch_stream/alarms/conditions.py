@@ -1,18 +1,19 @@
-"""The alarms about the monitor's own sight: camera, picture, optics, model, losses and drift."""
+"""The alarms about the monitor's own sight: camera, picture, optics, model, inputs and more."""
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from meltwatch_stream.alarms.book import AlarmBook
+from meltwatch_stream.alarms.sensors import MissingSignals
 from meltwatch_stream.judging.optics import View
 from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import AlarmKind, Context, FrameMessage
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.source import Batch
 
-FAULT_KINDS: tuple[AlarmKind, ...] = ("camera", "picture", "model", "blind")
+FAULT_KINDS: tuple[AlarmKind, ...] = ("camera", "picture", "model", "blind", "sensor")
 """While one of these holds, the process is not being monitored."""
 
 # Time spent on frames that cannot be judged adds up, and good frames forgive a quarter of theirs.
@@ -43,6 +44,9 @@ class Conditions:
         self._frame_s = self._no_job_s = self._no_laser_s = now_s
         self._unjudged_s = 0.0
         self._loss: str | None = None
+        self._input: str | None = None
+        self._expected: Collection[str] = ()
+        self._missing = MissingSignals()
         self.view = View()
         self._last: dict[AlarmKind, tuple[float, dict[str, Any]]] = {}
 
@@ -56,6 +60,9 @@ class Conditions:
             self._frame, self._frame_s = verdicts.problem or self._frame, verdicts.at_s[-1]
             if any(frame.verdict != "idle" for frame in verdicts.messages):
                 self.lit_s = self._frame_s
+            last = verdicts.messages[-1]
+            if hint := self._missing.observe(self._expected, self._frame_s, last):
+                self._hold("sensor", hint, self._frame_s, last.seq, last.context, last.t_us)
             # Here and not in `review`, which a quick replay may outrun.
             for place, view in verdicts.views or [(0, View())]:
                 self._see(view, verdicts.at_s[place], verdicts.messages[place])
@@ -66,6 +73,9 @@ class Conditions:
         self.view = view
         if view.hint:
             self._hold("optics", view.hint, at_s, frame.seq, frame.context, frame.t_us)
+
+    def observe_inputs(self, trouble: str | None, expected_signals: Collection[str]) -> None:
+        self._input, self._expected = trouble, expected_signals
 
     def observe_losses(self, seen: int, lost: int) -> None:
         """Take the counts of the last second."""
@@ -85,6 +95,8 @@ class Conditions:
             "model": None,
             "blind": self._blind(now_s, context, fps),
             "loss": self._loss,
+            "input": self._input,
+            "sensor": self._missing.hint if now_s - self.lit_s < _UNSEEN_LASER_S else None,
             "optics": self.view.hint,
             "drift": None if self.view.hint else drift,
         }
@@ -129,7 +141,7 @@ class Conditions:
             self.faults.pop(kind, None)
         if kind not in self._book.active:
             log.warning("%s", text)
-            if kind != "loss":  # an overloaded monitor needs no more work
+            if kind not in ("loss", "input"):  # pictures say nothing about these
                 self._clip(now_s - _UNJUDGED_S, now_s)
             first = {"first_seq": seq, "first_us": facts["last_us"]}
             self._book.raise_alarm(kind, context=context, **first, **facts)

@@ -31,6 +31,7 @@ class AlarmDetection:
         self._process = ProcessAlarms(settings.alarms, book, clip)
         self._conditions = Conditions(settings, book, clip, now_s)
         self.observe_losses = self._conditions.observe_losses
+        self.observe_inputs = self._conditions.observe_inputs
         self.faults, self.lit_s = self._conditions.faults, self._conditions.lit_s
         self.rule: AlarmRule | None = None
         self.drift: float | None = None

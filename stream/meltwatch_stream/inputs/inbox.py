@@ -7,12 +7,10 @@ from collections.abc import Callable
 import msgspec
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.clock import now_us
-from meltwatch_stream.inputs.context import ContextTrack
+from meltwatch_stream.inputs.feeds import Feed
 from meltwatch_stream.messages import (
     MAX_INBOUND_BYTES,
     Command,
-    ContextMessage,
     LabelMessage,
     Name,
     Reply,
@@ -20,8 +18,6 @@ from meltwatch_stream.messages import (
 )
 from meltwatch_stream.mqtt.link import Inbound
 
-# Lax, since PLCs write 1 for true and 3.0 for a layer.
-_decode_context = msgspec.json.Decoder(ContextMessage, strict=False).decode
 _decode_label = msgspec.json.Decoder(LabelMessage).decode
 _decode_command = msgspec.json.Decoder(Command).decode
 log = logging.getLogger("meltwatch")
@@ -35,7 +31,7 @@ class _AnyRequest(msgspec.Struct):
 class Inbox:
     def __init__(
         self,
-        context: ContextTrack,
+        context: Feed,
         commands_enabled: bool,
         submit: Callable[[Request], None],
         reply: Callable[[Reply], None],
@@ -45,7 +41,9 @@ class Inbox:
         self._submit, self._reply = submit, reply
 
     def receive(self, message: Inbound) -> None:
-        if message.name not in ("context", "label", "command"):
+        if message.name == "context":
+            self._context.hear(message.payload, message.retained)
+        if message.name not in ("label", "command"):
             return
         try:
             self._accept(message)
@@ -55,18 +53,16 @@ class Inbox:
                 log.warning(
                     "ignored a `%s` message (%d so far): %.300s", message.name, count, error
                 )
-            if message.name != "context" and not message.retained:
+            if not message.retained:
                 key = _request_id(message.payload)
                 self._reply(Reply(id=key, ok=False, message=str(error), code="invalid"))
 
     def _accept(self, message: Inbound) -> None:
         if len(message.payload) > MAX_INBOUND_BYTES:
             raise InputError(f"it is over the limit of {MAX_INBOUND_BYTES} bytes")
-        if message.name == "context":
-            self._context.receive(_decode_context(message.payload), now_us(), message.retained)
-        elif message.retained:
+        if message.retained:
             raise InputError("it is retained; publish it without the retain flag")
-        elif message.name == "label":
+        if message.name == "label":
             self._submit(_decode_label(message.payload))
         elif not self._commands_enabled:
             raise InputError("commands over MQTT are off; set mqtt.commands = true")

@@ -4,6 +4,7 @@ import msgspec
 
 from meltwatch_stream.clock import MAX_LAG_S, ProcessClock, now_us
 from meltwatch_stream.inputs.context import ContextTrack
+from meltwatch_stream.inputs.equipment import Equipment
 from meltwatch_stream.judging.verdicts import TimedBatch
 from meltwatch_stream.messages import Context, ContextMessage
 from meltwatch_stream.outputs.counters import Counters
@@ -15,9 +16,14 @@ _TAKE_S = 0.005
 
 class Intake:
     def __init__(
-        self, source: Source, context: ContextTrack, counters: Counters, own_job: str | None
+        self,
+        source: Source,
+        context: ContextTrack,
+        equipment: Equipment,
+        counters: Counters,
+        own_job: str | None,
     ) -> None:
-        self._own_job = own_job
+        self.equipment, self._own_job = equipment, own_job
         self._source, self._context, self._counters = source, context, counters
         self._replay = replay = source if isinstance(source, Replay) else None
         self.is_replay = replay is not None
@@ -45,8 +51,9 @@ class Intake:
         first_seq = self._counters.begin(batch.lost, arrived_us)
         if not batch.frames:
             return TimedBatch(batch)
+        self.equipment.deliver()
         for message in batch.context:
-            self._context.receive(msgspec.convert(message, ContextMessage), batch.t_us[-1])
+            self._context.replay(msgspec.convert(message, ContextMessage), batch.t_us[-1])
         contexts = self._context.join(arrived_us)
         if self.timeline:
             contexts = self.timeline.contexts(first_seq, first_seq + len(contexts), contexts[-1])
@@ -58,6 +65,7 @@ class Intake:
 
     def review(self) -> Context | None:
         """Context must age, and jobs must end, while no frames come."""
+        self.equipment.deliver()
         if step_us := self._clock.wall_step_us():
             self._context.shift(step_us)
         return self._context.advance(now_us() - int(MAX_LAG_S * 1e6))

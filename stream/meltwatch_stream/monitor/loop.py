@@ -116,7 +116,8 @@ class Monitor:
     def _between_batches(self, wait_s: float = 0) -> None:
         if time.monotonic() - self._reviewed_s > _REVIEW_S:
             self._reviewed_s = time.monotonic()
-            context = self._intake.review()
+            context, equipment = self._intake.review(), self._intake.equipment
+            self._alarms.observe_inputs(equipment.trouble(), equipment.expected_signals)
             self._alarms.tune(self._active.recipe, self._reporter.fps)
             self._alarms.review(self._intake.now_s(), self._counters.seen, context)
             self._reporter.review()

@@ -101,7 +101,8 @@ class Reporter:
                 dropped=recording.dropped | {"events": self._writer.dropped},
                 problem=self._writer.problem or recording.problem,
             ),
-            rejected=dict(self._inbox.rejected),
+            rejected=self._intake.equipment.rejected() | self._inbox.rejected,
+            inputs=self._intake.equipment.reports(),
         )
         stages = {name: histogram.copy() for name, histogram in self._counters.stages.items()}
         raised = dict(self._book.raised)

@@ -49,7 +49,8 @@ class ContextRelay:
             del self._held["job"]
         if self._held and time.monotonic() - self._repeated_s > _REPEAT_S:
             self._repeated_s = time.monotonic()
-            self._publish(self._held)  # under the last write's time, so old values turn stale
+            # Under the last write's time, so that old values turn stale.
+            self._publish(self._held | {"repeat": True})
 
     def close(self) -> None:
         self._client.disconnect()

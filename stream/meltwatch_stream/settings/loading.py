@@ -76,6 +76,8 @@ def read_toml(config: Path) -> dict[str, Any]:
             "lower case"
         ) from error
     for name, section in values.items():
+        if name == "inputs" and isinstance(section, dict):
+            raise InputError(f"{config}: write [[inputs]] with two brackets, once for each input")
         if isinstance(section, dict) and "password" in section:
             raise InputError(
                 f"{config}: {name}.password may not stand in a settings file; "
@@ -114,14 +116,16 @@ def _setting_path(location: Sequence[int | str]) -> list[str]:
 def _explain(name: str, problem: Mapping[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         known = list(_names(Settings))
-        if name.startswith("recipes."):
+        if name.startswith(("recipes.", "inputs.")):
             known = [each.replace("*", name.split(".")[1]) for each in known]
         leaf = name.rpartition(".")[2].lower()
         misplaced = [each for each in known if each.rpartition(".")[2] == leaf]
         nearest = difflib.get_close_matches(name.lower(), misplaced or known, 1, 0)[0]
         return f"{name} is not a setting; did you mean {nearest}?"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    secret = "password" in name or name == "broker" or isinstance(problem["input"], Mapping)
+    secret = (
+        "password" in name or name in ("broker", "inputs") or isinstance(problem["input"], Mapping)
+    )
     return f"{name} {reason}" if secret else f"{name} is {problem['input']!r}, but {reason}"
 
 
@@ -130,5 +134,5 @@ def _names(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
         yield prefix + name
         for kind in (field.annotation, *get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
-                step = ".*." if name == "recipes" else "."
+                step = ".*." if name in ("recipes", "inputs") else "."
                 yield from _names(kind, prefix + name + step)

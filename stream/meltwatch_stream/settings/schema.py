@@ -7,6 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
 from meltwatch_stream.camera.settings import CameraSettings
+from meltwatch_stream.inputs.settings import MAX_INPUTS, InputSettings, within_signal_limit
 from meltwatch_stream.mqtt.address import BrokerAddress
 from meltwatch_stream.simulator.settings import SimSettings
 
@@ -101,7 +102,7 @@ class LaserSettings(Section):
         120, gt=0, description="An open job that shows no pool for this long is a fault."
     )
     context_stale_s: float = Field(
-        2, gt=0, description="Context older than this is marked stale, and `laser_on` ignored."
+        2, gt=0, description="A position, signal or other reading holds for this long."
     )
 
 
@@ -303,6 +304,9 @@ class Settings(RecipeSettings):
         max_length=200,
         description="A job that starts and ends with the run.",
         examples=["wall-07"],
+    )
+    inputs: Annotated[tuple[InputSettings, ...], AfterValidator(within_signal_limit)] = Field(
+        (), max_length=MAX_INPUTS, description="Equipment that speaks its own format."
     )
     mqtt: MqttSettings = MqttSettings()
     laser: LaserSettings = LaserSettings()

@@ -21,6 +21,12 @@ _RECIPE = """
 # threshold = 0.4
 # camera.exposure_us = 150
 # pool.width = [1.2, 1.8]
+
+## Equipment that speaks its own format: a topic, or opcua = "opc.tcp://plc:4840" with node ids.
+# [[inputs]]
+# topic = "robot7/pose"
+# x_mm = { path = "tcp.X", scale = 1000 }
+# signals.photodiode = "pd[0]"
 """
 
 
@@ -37,7 +43,7 @@ def settings_template() -> str:
 
 def _entries(section: type[BaseModel]) -> Iterator[str]:
     for name, field in section.model_fields.items():
-        if isinstance(field.default, BaseModel) or name in ("recipes", "password"):
+        if isinstance(field.default, BaseModel) or name in ("recipes", "inputs", "password"):
             continue
         value = field.examples[0] if field.examples else field.get_default()
         yield from textwrap.wrap(
