@@ -40,7 +40,7 @@ _PATHS: dict[str, Any] = dict.fromkeys(FIELDS, (ValuePath | None, None))
 _ContextPaths: Any = create_model("_ContextPaths", __config__=_STRICT, **_PATHS)
 
 
-class InputSettings(_ContextPaths):  # type: ignore[misc]
+class InputSettings(_ContextPaths):
     """One MQTT topic or OPC UA server, with a path for each context field that it gives."""
 
     topic: str | None = Field(None, min_length=1, max_length=500)
