@@ -19,6 +19,8 @@ from benchmarks.accuracy_splits import FOLDERS, Case, cases
 METHODS = {
     "default": methods.meltwatch,
     "default-unbalanced": methods.meltwatch,
+    "cnn": partial(methods.meltwatch, model="cnn", side=64, rotation_deg=15),
+    "kernel-svm": methods.plain_svm,
     "polar-forest": partial(methods.meltwatch, model="polar-forest"),
     "polar-forest-unbalanced": partial(
         methods.meltwatch, model="polar-forest", balance="none", rotation_deg=0

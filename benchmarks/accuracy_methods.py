@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.accuracy_splits import Case
+from benchmarks.verdict_peers import kernel_svm
 from meltwatch_training import Cada, Dataset, TrainSettings, evaluate, train
 from meltwatch_training.data.survey import frame_digest
 from meltwatch_training.fitting import thresholds
@@ -44,6 +45,11 @@ def meltwatch(case: Case, **settings: Any) -> Result:
         "latency_us": training.latency_us,
         "processor_s": seconds,
     }
+
+
+def plain_svm(case: Case) -> Result:
+    script = kernel_svm(_read(case.train), case.train.labels > 0)
+    return {"score": script(_read(case.test)).tolist()}
 
 
 def paper(case: Case, balanced: bool) -> Result:

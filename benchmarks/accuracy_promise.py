@@ -35,7 +35,7 @@ def draw(number: int, model: str) -> dict[str, float]:
     cell = SimulatedCell(SimSettings(seed=9000 + number, width=100, height=100))
     random = np.random.default_rng(number)
     learned, unseen = np.split(random.permutation(LEARNED_LAYERS + UNSEEN_LAYERS), [LEARNED_LAYERS])
-    settings = TrainSettings(model=model, side=64, rotation_deg=15, seed=number)
+    settings = TrainSettings(model=model, seed=number)
     training, test = train(sample(cell, learned, random), settings), sample(cell, unseen, random)
     point = training.point
     return {
@@ -61,7 +61,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--model", default="cnn")
+    parser.add_argument("--model", default="svm")
     parser.add_argument("--draws", nargs=2, type=int, default=(0, 40), metavar=("FIRST", "END"))
     arguments, results = parser.parse_args(), []
     with arguments.out.open("w") as out:

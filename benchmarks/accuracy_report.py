@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
-from meltwatch_training.figures import Ranking, resample_groups
-
 Pooled = dict[str, np.ndarray]
 _PER_FRAME = ("score", "novelty", "without_novelty", "defect", "group")
 
@@ -80,8 +78,8 @@ def _pool(folds: list[dict[str, Any]]) -> Pooled:
     return pooled | {"fold": np.repeat(np.arange(len(folds)), sizes)}
 
 
-def _over_layers(defaults: list[dict[str, Any]]) -> Iterator[str]:
-    """What other layers of such a wall might give, and each seed's false alarms over all folds."""
+def _over_folds(defaults: list[dict[str, Any]]) -> Iterator[str]:
+    """Each seed's false alarms over all folds."""
     seeds = [
         [run for run in defaults if run["seed"] == seed]
         for seed in sorted({run["seed"] for run in defaults})
@@ -90,13 +88,6 @@ def _over_layers(defaults: list[dict[str, Any]]) -> Iterator[str]:
     if not seeds:
         return
     pools = [_pool(folds) for folds in seeds]
-    rankings = [Ranking(pooled["score"], pooled["defect"]) for pooled in pools]
-    draws = [
-        np.mean([ranking.summary(weights)[0] for ranking in rankings])
-        for weights in resample_groups(pools[0]["group"], pools[0]["defect"])
-    ]
-    low, high = np.quantile(draws, [0.025, 0.975])
-    yield f"Average precision, 95% interval over layers: {low:.2f} to {high:.2f}."
     rates = []
     for folds, pooled in zip(seeds, pools, strict=True):
         thresholds = np.array([fold["threshold"] for fold in folds])[pooled["fold"]]
@@ -129,7 +120,7 @@ def _default_trainings(results: list[dict[str, Any]]) -> Iterator[str]:
         f"Threshold set for 10% in validation: {flagged(False, 'threshold_for_10').mean():.1%} "
         f"false alarms, recall {flagged(True, 'threshold_for_10').mean():.1%}."
     )
-    yield from _over_layers(defaults)
+    yield from _over_folds(defaults)
     yield f"Longest training: {max(run['processor_s'] for run in defaults):.0f} processor seconds."
     for recipe, count in Counter(run["recipe"] for run in defaults).most_common():
         yield f"- {count}× {recipe}"

@@ -173,16 +173,20 @@ def test_sigterm_drains_and_exits_0(tmp_path, broker, listener, camera_cell, bad
     assert listener.wait("alarm", id=alarm["id"], state="cleared")["last_seq"] > alarm["last_seq"]
 
 
-@pytest.mark.parametrize(("fouling", "drifts"), [(0, False), (0.5, True)])
-def test_drift_fires_on_a_fouling_window_and_not_on_a_clean_one(
-    tmp_path, broker, listener, sim_model, fouling, drifts
+@pytest.mark.parametrize(
+    ("change", "kind"),
+    [("wander = 1", None), ("fouling_per_minute = 0.5", "optics"), ("nozzle = 0.5", "drift")],
+)
+def test_a_fouling_window_or_a_changed_scene_alarms_and_a_clean_one_does_not(
+    tmp_path, broker, listener, sim_model, change, kind
 ):
-    sim = f"sim = {{ seed = 9, width = 64, height = 64, fps = 50, fouling_per_minute = {fouling} }}"
+    sim = f"sim = {{ seed = 9, width = 64, height = 64, fps = 50, {change} }}"
     settings = (
         f"source = 'sim'\nfps = 'max'\nmodel = '{sim_model}'\nrecording.mode = 'verdicts'\n{sim}"
     )
     with monitoring(tmp_path, broker, listener, settings):
-        until(lambda: len(listener["frame"]) > 50 * 240)
-        status = listener.wait("status", fresh=True, where=lambda each: each["drift"])
-    assert (status["drift"] > 1) == drifts
-    assert any(each["kind"] == "drift" for each in listener["alarm"]) == drifts
+        until(lambda: len(listener["frame"]) > 50 * 120)
+        status = listener.wait("status", fresh=True, where=lambda each: each["optics"])
+    kinds = {each["kind"] for each in listener["alarm"]} & {"optics", "drift"}
+    assert kind in kinds if kind else not kinds
+    assert (status["optics"]["brightness"] < 0.8) == (kind == "optics")

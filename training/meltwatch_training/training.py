@@ -175,7 +175,10 @@ def _final_model(
     good = learned[labels[learned] == 0]
     peaks = images.max(axis=(1, 2)).astype(np.float64)
     ranges = np.array([_usual_range(peaks[labels == label]) for label in np.unique(labels)])
-    lowest, all_good = float(ranges.min()), np.flatnonzero(labels == 0)
+    lows, middles, highs = ranges.T
+    # A kind of defect whose brightness varies much may well get dimmer still.
+    named_from = np.minimum(_NAMED_SHARE * lows, lows - (middles - lows) / 2).min()
+    all_good = np.flatnonzero(labels == 0)
     spacing, burst = spacing_s(dataset, all_good), burst_length(point.good_scores)
     frames_apart = (spacing_s(dataset, point.indices) or 0) * (dataset.capture.fps or 0)
     info = ModelInfo(
@@ -183,9 +186,9 @@ def _final_model(
         score_kind="probability" if labels.any() else "novelty",
         preparation=preparation,
         pixel_type=validation.survey.pixel_type,
-        peak_range=(lowest, float(ranges.max())),
-        good_from_peak=max(_GOOD_SHARE * float(ranges[0, 0]), 0),
-        named_from_peak=max(_NAMED_SHARE * lowest, 0),
+        peak_range=(lows.min(), highs.max()),
+        good_from_peak=max(_GOOD_SHARE * lows[0], 0),
+        named_from_peak=max(named_from, 0),
         capture=dataset.capture,
         threshold=point.threshold,
         false_alarm_rate=point.false_alarm_rate,
@@ -207,7 +210,7 @@ def _final_model(
     return model
 
 
-def _usual_range(peaks: Reals) -> tuple[float, float]:
-    """The lowest and highest value, without a hundredth at each end, and one frame at least."""
+def _usual_range(peaks: Reals) -> Reals:
+    """The lowest, middle and highest value, without a hundredth or one frame at each end."""
     ordered, skipped = np.sort(peaks), max(len(peaks) // 100, int(len(peaks) > 2))
-    return float(ordered[skipped]), float(ordered[-1 - skipped])
+    return ordered[[skipped, len(peaks) // 2, -1 - skipped]]

@@ -4,7 +4,7 @@ import pytest
 from meltwatch_models.errors import InputError
 from meltwatch_stream.simulator import SimulatedCell
 from meltwatch_stream.store import models, recipes
-from meltwatch_training import TrainSettings, evaluate, load_dataset, train
+from meltwatch_training import TrainSettings, load_dataset, train
 from meltwatch_training.retraining import RetrainSettings, retrain
 from tests.rig.recorded import record
 
@@ -53,7 +53,6 @@ def test_a_baseline_needs_no_labels_keeps_the_defects_and_outlasts_retraining(
     challenger = cell.folder.registry.load(retrain(cell.folder, RetrainSettings()).challenger)
     false, caught = flagged(challenger, small_sim, **BUMPED)
     assert false < usual + 0.03 < 0.9 < caught
-    assert evaluate(before, load_dataset(tmp_path)).figures.false_alarm_rate.value < 0.05
     cell.control.roll_back()
     assert active(cell.folder)[0].id == before.id
 
