@@ -73,7 +73,7 @@ def write_build(folder, job):
     cell = Actor("context", "monitor")
     with folder.writing() as db:
         jobs.switch(db, cell, job, at(0))
-        for messages, start_s, end_s, threshold in ((first, 0, 40, 0.5), (second, 70, 101, 0.4)):
+        for messages, start_s, end_s, threshold in ((first, -10, 40, 0.5), (second, 70, 101, 0.4)):
             run = messages[0].run
             runs.begin(db, run, "genicam", at(start_s))
             runs.mark_alive(db, run, at(end_s))

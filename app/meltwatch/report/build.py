@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from meltwatch.report import charts
 from meltwatch_stream.messages import Alarm
-from meltwatch_stream.store import job_totals, log
+from meltwatch_stream.store import job_totals, jobs, log
 from meltwatch_stream.store.folder import Db
-from meltwatch_stream.store.queries import history, places
-from meltwatch_stream.store.queries.coverage import coverage
+from meltwatch_stream.store.queries import coverage, history, places
 
 CLIPPED = ("defect", "novelty", "width", "length", "area", "pool", "signal")
 """The kinds of alarm whose frames the recorder keeps."""
@@ -46,16 +45,25 @@ class Build:
 
     def __post_init__(self) -> None:
         self.job = job_totals.job(self.db, self.name)
-        self.layers = job_totals.layers(self.db, self.name)
-        self.coverage = coverage(self.db, self.name, self.monitored)
-        self.judged = self.job.ok + self.job.defect
-        self.lit = self.judged + self.job.unknown + self.job.lost
+        self.layers = coverage.layers(self.db, self.name)
+        self.coverage = coverage.coverage(self.db, self.name, self.monitored)
+        self.judged, self.lit = self.coverage.judged, self.coverage.lit
+        self.lost = self.lit - self.judged - self.job.unknown
+        """Frames lost outside the gaps."""
         self._extent = cache(partial(places.extent, self.db, self.name))
 
     @cached_property
     def alarms(self) -> list[tuple[int, Alarm]]:
         """Numbered from 1, the oldest first."""
         return list(enumerate(reversed(job_totals.list_alarms(self.db, -1, self.name)), 1))
+
+    @cached_property
+    def unjudged(self) -> list[coverage.Unjudged]:
+        return coverage.unjudged(self.db, self.name)
+
+    @cached_property
+    def periods(self) -> list[jobs.OpenPeriod]:
+        return jobs.open_periods(self.db, self.name)
 
     @cached_property
     def settings(self) -> list[history.Used]:
@@ -74,7 +82,8 @@ class Build:
         """How the job's time divides; the monitored part is split by its frames."""
         job, total = self.job, self.lit + self.job.idle
         down = self.coverage.unmonitored_us / max(self.coverage.open_us, 1)
-        frames = {"judged": self.judged, "idle": job.idle, "unknown": job.unknown, "lost": job.lost}
+        frames = {"judged": self.judged, "idle": job.idle, "unknown": job.unknown}
+        frames["lost"] = self.lost
         shares = [Share(name, (1 - down) * n / max(total, 1)) for name, n in frames.items()]
         return [*shares, Share("unmonitored", down)]
 
@@ -84,8 +93,12 @@ class Build:
     def map_chart(
         self, view: places.View | None = None, layer: int | None = None
     ) -> charts.MapChart | None:
-        spots = places.defect_map(self.db, self.name, self._extent(layer), view, layer)
-        return charts.map_chart(spots, self.alarms) if spots else None
+        within, outages = self._extent(layer), self.coverage.outages
+        if layer is None and (unseen := [each.layers[0] for each in outages if each.layers[0]]):
+            lowest, highest = min(each[0] for each in unseen), max(each[-1] for each in unseen)
+            within = within | {"level": (lowest, highest)}
+        spots = places.defect_map(self.db, self.name, within, view, layer)
+        return charts.map_chart(spots, self.alarms, outages) if spots else None
 
     def width_chart(self) -> charts.WidthChart | None:
         return charts.width_chart(self.layers)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.store.job_totals import Layer
+from meltwatch_stream.store.queries.coverage import Outage
 from meltwatch_stream.store.queries.places import Map, Spot
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 900, 58, 16, 14, 42
@@ -59,7 +60,9 @@ class WidthChart(NamedTuple):
     band: list[tuple[float, float]]
 
 
-def map_chart(spots: Map, alarms: Sequence[tuple[int, Alarm]]) -> MapChart:
+def map_chart(
+    spots: Map, alarms: Sequence[tuple[int, Alarm]], outages: Sequence[Outage]
+) -> MapChart:
     """`alarms` come with the numbers to mark them by."""
     across, up = spots.across, spots.up
     wide, high = min(_PLOT_WIDTH / across.bins, 120), min(320 / up.bins, 24)
@@ -72,6 +75,9 @@ def map_chart(spots: Map, alarms: Sequence[tuple[int, Alarm]]) -> MapChart:
         x, y, w, h = spot.column * wide, height - (spot.row + 1) * high, wide - gap, high - gap
         for level in _levels(spot):
             paths[level].append(f"M{x:.1f} {y:.1f}h{w:.1f}v{h:.1f}h-{w:.1f}z")
+    for row, share in _gap_rows(spots, outages).items():
+        y, w, h = height - (row + 1) * high, wide * across.bins, (high - gap) * share
+        paths["gap"].append(f"M0 {y:.1f}h{w:.1f}v{h:.1f}h-{w:.1f}z")
     marked = {at: number for number, alarm in reversed(alarms) if (at := spots.spot_of(alarm))}
     markers = [
         Marker((column + 0.5) * wide, height - (row + 0.5) * high, number)
@@ -101,7 +107,7 @@ def map_chart(spots: Map, alarms: Sequence[tuple[int, Alarm]]) -> MapChart:
         ],
         (_TITLES[across.name], _TITLES[up.name]),
     )
-    ordered = sorted(paths, key=lambda level: level == "unjudged")
+    ordered = sorted(paths, key=lambda level: level in ("unjudged", "gap"))
     return MapChart(spots, plot, {level: "".join(paths[level]) for level in ordered}, markers)
 
 
@@ -139,6 +145,19 @@ def width_chart(layers: Sequence[Layer]) -> WidthChart | None:
         [at(layer, mean + sd) for layer, mean, sd in edges]
         + [at(layer, mean - sd) for layer, mean, sd in reversed(edges)],
     )
+
+
+def _gap_rows(spots: Map, outages: Sequence[Outage]) -> dict[int, float]:
+    """How much of each row's height to mark: all if a layer in it went unseen, else a part."""
+    up, rows = spots.up, dict[int, float]()
+    for outage in outages if up.name == "level" else ():
+        unseen, ends = outage.layers
+        for layer in ends or [spots.no_layer]:
+            rows.setdefault(up.bin_of(layer), 0.4)
+        if unseen:
+            first, last = max(up.bin_of(unseen[0]), 0), min(up.bin_of(unseen[-1]), up.bins)
+            rows |= dict.fromkeys(range(first, last + 1), 1.0)
+    return {row: share for row, share in rows.items() if 0 <= row < up.bins}
 
 
 def _levels(spot: Spot) -> list[str]:

@@ -46,11 +46,11 @@ def write_report(folder: DataFolder, job: str, out: Path | None = None) -> list[
 
 
 def file_stem(job: str) -> str:
-    """A file name for a job's report that is legal everywhere, and stays in its folder."""
+    """A file name for a job's report that is its own, legal everywhere, and stays in its folder."""
     name = re.sub(r"[^\w-]+", "_", job).strip("_-")
-    if len(name) > 50:  # long names often differ only at the end, in a serial number
-        name = f"{name[:41]}-{zlib.crc32(job.encode()):08x}"
-    return f"{name or 'job'}-report"
+    if name != job or len(name) > 50:
+        name = f"{name[:41] or 'job'}-{zlib.crc32(job.encode()):08x}"
+    return f"{name}-report"
 
 
 def report_html(build: Build) -> str:
@@ -64,6 +64,7 @@ def report_html(build: Build) -> str:
         .render(
             build=build,
             side=side,
+            by_time=build.map_chart("time") if side and side.map.unplaced else None,
             top=top if top and top.map.up.bins > 1 and top.map.across.bins > 1 else None,
             strips={alarm.id: _strip(build.db, alarm) for alarm in shown[:MAX_PICTURED]},
             sources=sorted({sources[each.run] for each in build.settings}),

@@ -43,10 +43,11 @@ def _gaps(build: Build) -> Rows:
         "cause", "from", "to", "lost", "unknown", "from_layer", "from_track", "from_x_mm",
         "from_y_mm", "to_layer", "to_track", "to_x_mm", "to_y_mm",
     )  # fmt: skip
-    for cause, first_us, last_us, *ends in build.coverage.outages:
-        where = (value for end in ends for value in (end or place_of(None))[1:5])
-        yield cause, _time(first_us), _time(last_us), None, None, *where
-    for each in build.coverage.unjudged:
+    for cause, first_us, last_us, before, after, lost in build.coverage.outages:
+        where = (value for end in (before, after) for value in (end or place_of(None))[1:5])
+        since = None if cause == "start not seen" else _time(first_us)
+        yield cause, since, _time(last_us), lost or None, None, *where
+    for each in build.unjudged:
         yield (
             "frames not judged", _time(each.first_us), _time(each.last_us), each.lost, each.unknown,
             each.layer, each.track, each.x_from_mm, each.y_from_mm,

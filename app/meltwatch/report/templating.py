@@ -22,5 +22,6 @@ def environment(*packages: str) -> Environment:
     )
     for name in ("moment", "clock", "duration", "counted", "percent", "sentence", "place"):
         jinja.filters[name] = getattr(wording, name)
+    jinja.filters["unmonitored"] = wording.unmonitored
     jinja.filters["number"] = "{:,}".format
     return jinja

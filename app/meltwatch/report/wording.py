@@ -1,6 +1,10 @@
 """Times, numbers and places as people read them. Times are in this machine's zone."""
 
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from meltwatch_stream.store.queries.coverage import Coverage
 
 
 def local(t_us: int) -> datetime:
@@ -25,6 +29,12 @@ def duration(span_us: float) -> str:
         return f"{seconds:.1f} s"
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def unmonitored(coverage: "Coverage") -> str:
+    timed = [duration(coverage.unmonitored_us)] if coverage.unmonitored_us else []
+    start = ["its start"] if coverage.start_unseen else []
+    return " and ".join(start + timed) or ("unknown" if coverage.outages else "none")
 
 
 def counted(count: int, noun: str) -> str:

@@ -15,8 +15,6 @@ from meltwatch_stream.sources.source import Source
 from meltwatch_stream.store import jobs, log, recipes, runs
 from meltwatch_stream.store.writer import StoreWriter
 
-_CONTEXT = log.Actor("context", "monitor")
-
 
 @dataclass(eq=False, repr=False)
 class ActiveRecipe:
@@ -68,7 +66,7 @@ class ActiveRecipe:
                 self.recipe = replace(self.recipe, after_job=None)
                 why = str(error)
                 self._writer.submit(partial(recipes.withdraw, recipe=after_job.name, why=why))
-        self._writer.submit(partial(jobs.switch, actor=_CONTEXT, job=job, t_us=t_us))
+        self._writer.submit(partial(jobs.switch, actor=log.CELL, job=job, t_us=t_us))
 
     def note(self) -> None:
         """Record what `number` stands for."""

@@ -9,6 +9,25 @@ from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.rows import column, insert, value
 
+_OF_SIGHT = "json_extract(message, '$.kind') IN ('camera', 'blind')"
+OF_JOB = f"""alarms.rowid IN (
+    SELECT rowid FROM alarms WHERE job = :job
+    UNION SELECT alarms.rowid FROM (
+        SELECT run, first_seq FROM spans AS own WHERE job = :job AND job IS NOT (
+            SELECT job FROM spans WHERE run = own.run AND first_seq < own.first_seq
+            ORDER BY first_seq DESC LIMIT 1)
+    ) CROSS JOIN alarms
+    WHERE json_extract(message, '$.run') = +run
+        AND json_extract(message, '$.last_seq') >= +first_seq
+        AND json_extract(message, '$.first_seq') <= first_seq
+    UNION SELECT alarms.rowid FROM alarms INDEXED BY alarms_active CROSS JOIN spans
+    WHERE active AND spans.job = :job AND run = json_extract(message, '$.run')
+        AND json_extract(message, '$.first_seq') <= last_seq
+    UNION SELECT alarms.rowid FROM jobs CROSS JOIN alarms INDEXED BY alarms_of_sight
+    WHERE name = :job AND {_OF_SIGHT} AND raised_us <= started_us
+        AND (active OR json_extract(message, '$.last_us') > started_us))"""
+"""In SQL, the alarms that were raised in `:job`, or that went on into it."""
+
 _decode = msgspec.json.Decoder(Alarm).decode
 
 
@@ -49,6 +68,12 @@ def get(db: Db, alarm_id: str) -> Alarm:
 
 def active(db: Db) -> list[Alarm]:
     return [*map(_decode, column(db, "SELECT message FROM alarms WHERE active ORDER BY raised_us"))]
+
+
+def of_sight(db: Db, job: str) -> list[Alarm]:
+    """A job's `camera` and `blind` alarms."""
+    rows = db.execute(f"SELECT message FROM alarms WHERE {_OF_SIGHT} AND {OF_JOB}", {"job": job})
+    return [_decode(row[0]) for row in rows]
 
 
 def unacknowledged(db: Db) -> list[str]:

@@ -7,7 +7,7 @@ from msgspec import Struct, convert, json, structs
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
-from meltwatch_stream.store import log
+from meltwatch_stream.store import alarms, log
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.rows import column, select
@@ -57,12 +57,12 @@ def job(db: Db, name: str) -> Job:
     source = f"""
         (SELECT name, min(started_us) AS started_us,
                 iif(count(ended_us) = count(*), max(ended_us), NULL) AS ended_us
-         FROM jobs WHERE name = ?1 GROUP BY name),
-        (SELECT count(DISTINCT layer) AS layers, {_SUMS} FROM layers WHERE job = ?1),
+         FROM jobs WHERE name = :job GROUP BY name),
+        (SELECT count(DISTINCT layer) AS layers, {_SUMS} FROM layers WHERE job = :job),
         (SELECT count(*) AS alarms, ifnull(sum(NOT acknowledged), 0) AS unacknowledged
-         FROM alarms WHERE job = ?1),
-        (SELECT max(path) AS archive FROM archived WHERE job = ?1)"""
-    if not (found := select(db, Job, source, (name,))):
+         FROM alarms WHERE {alarms.OF_JOB}),
+        (SELECT max(path) AS archive FROM archived WHERE job = :job)"""
+    if not (found := select(db, Job, source, {"job": name})):
         known = column(db, "SELECT DISTINCT name FROM jobs")
         guess = "".join(f"did you mean {each!r}? " for each in get_close_matches(name, known, 1))
         raise InputError(f"there is no job {name!r}; {guess}`meltwatch jobs list` lists them")
@@ -96,7 +96,7 @@ def list_alarms(
     conditions = ["NOT acknowledged" if unacknowledged else "true"]
     if of_job is not None:
         job(db, of_job)
-        conditions.append("job = :job")
+        conditions.append(alarms.OF_JOB)
     rows = db.execute(
         f"""SELECT message, acknowledged FROM alarms WHERE {" AND ".join(conditions)}
             ORDER BY raised_us DESC LIMIT :limit""",

@@ -21,6 +21,8 @@ class OpenPeriod(NamedTuple):
     name: str
     started_us: int
     ended_us: int | None
+    recorded: bool
+    """It lies in a recording's own time."""
 
 
 def open_job(db: Db) -> str | None:
@@ -29,8 +31,10 @@ def open_job(db: Db) -> str | None:
 
 
 def open_periods(db: Db, job: str | None = None) -> list[OpenPeriod]:
-    """When a job, or every job, was open; the oldest first."""
-    return select(db, OpenPeriod, "jobs WHERE ?1 IS NULL OR name = ?1 ORDER BY started_us", (job,))
+    """When a job, or every job, was open; a job's own in the order in which they began."""
+    if job is None:
+        return select(db, OpenPeriod, "jobs ORDER BY started_us")
+    return select(db, OpenPeriod, "jobs WHERE name = ? ORDER BY rowid", (job,))
 
 
 def add_recorded(

@@ -38,6 +38,7 @@ class Actor(NamedTuple):
 
 
 MONITOR = Actor("monitor", "monitor")
+CELL = Actor("context", "monitor")
 
 
 class LogEntry(NamedTuple):

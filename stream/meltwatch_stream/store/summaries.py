@@ -13,7 +13,7 @@ import numpy as np
 
 from meltwatch_stream.measures import series_of
 from meltwatch_stream.messages import Context, FrameMessage
-from meltwatch_stream.store import layer_measures
+from meltwatch_stream.store import layer_measures, spans
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.rows import adding, insert
 
@@ -46,7 +46,7 @@ def add(db: Db, messages: Sequence[FrameMessage], after_seq: int, recorded: bool
     Frames in a `recorded` time come minutes at once, so their stretches are cut by that time.
     """
     scores: Counter[tuple[str | None, str | None, int]] = Counter()
-    stretches = _stretches(messages)
+    stretches = chain.from_iterable(map(_stretches, spans.add(db, messages)))
     for frames in chain.from_iterable(map(_briefly, stretches)) if recorded else stretches:
         first, last = frames[0], frames[-1]
         place = place_of(first.context)

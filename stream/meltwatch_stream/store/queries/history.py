@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from meltwatch_models.info import Capture, NodeValue
 from meltwatch_stream.messages import FrameMessage
-from meltwatch_stream.store import log, verdicts
+from meltwatch_stream.store import alarms, log, verdicts
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.rows import value
@@ -97,7 +97,7 @@ def changes_to(db: Db, job: str, used: list[Used]) -> list[log.LogEntry]:
                   AND first_seq <= json_extract(value, '$[2]')"""
     condition = f"""CASE
         WHEN restored OR action IN (:START_JOB, :END_JOB, :ARCHIVE, :RESTORE) THEN subject = :job
-        WHEN action = :ACKNOWLEDGE THEN subject IN (SELECT id FROM alarms WHERE job = :job)
+        WHEN action = :ACKNOWLEDGE THEN subject IN (SELECT id FROM alarms WHERE {alarms.OF_JOB})
         WHEN action IN (:LABEL, :UNDO_LABEL) THEN subject IN ({sets})
         -- What this cell did while a restored job ran elsewhere has nothing to do with it.
         ELSE action != :KEEP_FRAMES AND n > (

@@ -77,6 +77,7 @@ class Pass(NamedTuple):
 
 @dataclass(frozen=True)
 class Map:
+    job: str
     view: View
     layer: int | None
     across: Axis
@@ -90,7 +91,7 @@ class Map:
     def spot_of(self, alarm: Alarm) -> tuple[int, int] | None:
         """The column and row in which an alarm began, if it is on this map."""
         context = alarm.context
-        if context is None or context.layer not in self.starts_us:
+        if context is None or context.job != self.job or context.layer not in self.starts_us:
             return None
         values = {
             "x_mm": None if context.stale else context.x_mm,
@@ -119,12 +120,13 @@ def defect_map(
 ) -> Map | None:
     """A job, or one layer of it, as spots. None if no lit frame has the view's position.
 
-    `within` is its `extent`. The default view is along the part's longer side, or by time where
-    no position is known.
+    `within` is its `extent`, with any further layers to make room for as `level`. The default
+    view is along the part's longer side, or by time where no position is known.
     """
     scope, spans = _scope(db, job, layer), dict(within)
     if view is None:
-        longer = max(spans, key=lambda name: spans[name][1] - spans[name][0], default=None)
+        sides = [name for name in spans if name != "level"]
+        longer = max(sides, key=lambda name: spans[name][1] - spans[name][0], default=None)
         view = "time" if longer is None else "x" if longer == "x_mm" else "y"
     layers = db.execute(
         """SELECT layer, ifnull(layer, :no_layer), min(first_us), max(last_us), sum(defect)
@@ -134,7 +136,8 @@ def defect_map(
     ).fetchall()
     names = _AXES[view]
     if layers:
-        spans["level"] = min(row[1] for row in layers), max(row[1] for row in layers)
+        levels = [*(row[1] for row in layers), *spans.get("level", ())]
+        spans["level"] = min(levels), max(levels)
         spans["into_s"] = 0, max(row[3] - row[2] for row in layers) / 1e6
     if not all(name in spans for name in names):
         return None
@@ -154,7 +157,7 @@ def defect_map(
     spots = [Spot(n % across.bins, n // across.bins, *counts[n]) for n in sorted(counts)]
     unplaced = sum(row[4] for row in layers) - sum(spot.flagged for spot in spots)
     starts_us = {row[0]: row[2] for row in layers}
-    return Map(view, layer, across, up, spots, unplaced, scope["no_layer"], starts_us)
+    return Map(job, view, layer, across, up, spots, unplaced, scope["no_layer"], starts_us)
 
 
 def passes(
@@ -199,7 +202,7 @@ def _joined(stretches: Iterable[Any]) -> list[Pass]:
 
 def _scope(db: Db, job: str, layer: int | None) -> dict[str, Any]:
     lowest = db.execute("SELECT min(layer) FROM layers WHERE job = ?", (job,)).fetchone()[0]
-    return {"job": job, "layer": layer, "no_layer": (lowest or 0) - 1}
+    return {"job": job, "layer": layer, "no_layer": min(lowest or 0, 1) - 1}
 
 
 def _axis(name: str, span: tuple[float, float], most: int) -> Axis:

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import json
 
 from meltwatch_models.errors import InputError
+from meltwatch_stream.store import alarms
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.job_totals import list_alarms
 from meltwatch_stream.store.labelling import labels
@@ -25,7 +26,8 @@ _SUMMARIES = {
     "run_settings": f"run IN ({_RUNS})",
     "jobs": "name = :job",
     "pauses": "job = :job",
-    "alarms": "job = :job",
+    "alarms": alarms.OF_JOB,
+    "spans": "job = :job",
     "stretches": "job = :job",
     "layers": "job = :job",
     "layer_measures": "job = :job",
