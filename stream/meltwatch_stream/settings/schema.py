@@ -143,8 +143,8 @@ class AlarmSettings(Section):
         None,
         gt=0,
         description=(
-            "A firm budget per laser-on hour, met by waiting for longer defects if need be. "
-            "Default: aim for 1, but never miss a defect of shortest_defect_s."
+            "A firm budget per laser-on hour. "
+            "Default: 1, but a frame like the labelled defects always alarms."
         ),
         examples=[1],
     )
