@@ -37,7 +37,7 @@ def paper_script(model, client):
     return lambda features: float(forest.predict_proba(features)[0, 1])
 
 
-def onnx_script(model, client):
+def onnx_session(model, client):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -47,6 +47,11 @@ def onnx_script(model, client):
     client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     while not client.is_connected():
         client.loop(0.1)
+    return session
+
+
+def onnx_script(model, client):
+    session = onnx_session(model, client)
     return lambda features: float(session.run(["probabilities"], {"X": features})[0][0, 1])
 
 

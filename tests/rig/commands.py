@@ -25,7 +25,8 @@ def meltwatch(*arguments, cwd=None, env=None, status=0):
 class Running:
     """A command in the background. Leaving the block kills it, and fails on a traceback."""
 
-    def __init__(self, *arguments, cwd=None, env=None, command=COMMAND, **popen):
+    def __init__(self, *arguments, cwd=None, env=None, command=COMMAND, quiet=False, **popen):
+        self._quiet = quiet
         handle, name = tempfile.mkstemp(suffix=".log")
         self._log = Path(name)
         self.process = subprocess.Popen(
@@ -45,8 +46,9 @@ class Running:
         self.kill()
         output = self.output
         self._log.unlink()
-        print(output)
-        assert "Traceback" not in output
+        if not self._quiet:
+            print(output)
+        assert "Traceback" not in output, output
 
     @property
     def output(self):
