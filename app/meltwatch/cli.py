@@ -7,6 +7,7 @@ import typer
 
 from meltwatch.commands import (
     alarms,
+    analyze,
     bands,
     baseline,
     bench,
@@ -38,6 +39,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo.demo)
+app.command()(analyze.analyze)
 app.command()(train.train)
 app.command()(score.score)
 app.command()(evaluate.evaluate)

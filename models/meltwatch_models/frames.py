@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -51,6 +51,7 @@ _VIDEOS = frozenset(
     | {".cihx", *_UNREAD}
 )
 _TABLES = ("labels", "signals")
+_by_name = lru_cache(2**14)(natsort_keygen(alg=ns.IGNORECASE))
 
 log = logging.getLogger("meltwatch")
 
@@ -103,8 +104,11 @@ def frame_files(files: Iterable[Path], with_videos: bool = False) -> list[Path]:
         for wanted in _MATRICES
     )
     found = (pictures + videos if with_videos else pictures or videos) or max(matrices, key=len)
-    by_name = cache(natsort_keygen(alg=ns.IGNORECASE))
-    return sorted(found, key=lambda path: tuple(map(by_name, path.parts)))
+    return sorted(found, key=lambda path: tuple(map(_by_name, path.parts)))
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEOS
 
 
 def files_of(path: Path) -> list[Path]:
@@ -205,6 +209,8 @@ def count_frames(path: Path) -> int:
 
 def length_and_rate(path: Path) -> tuple[int, float | None]:
     """A file's `count_frames`, and the frame rate that it states."""
+    if _READERS.get(path.suffix.lower()) in (Still, TextMatrix):
+        return 1, None
     try:
         with closing(FrameFile(path)) as file:
             return len(file), file.pages.fps

@@ -25,6 +25,9 @@ class OpenFiles:
     def __reduce__(self) -> tuple[object, ...]:
         return OpenFiles, (self._palette,)
 
+    def anew(self) -> "OpenFiles":
+        return OpenFiles(self._palette)
+
     def read(self, path: Path, page: int) -> Frame:
         file = self._take(path, page) or FrameFile(path, self._palette)
         try:

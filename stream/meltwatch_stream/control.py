@@ -14,6 +14,7 @@ from meltwatch_stream.messages import Expect, Request
 from meltwatch_stream.review import labelling
 from meltwatch_stream.review.band_learning import learn_bands
 from meltwatch_stream.review.baseline import for_present_view
+from meltwatch_stream.review.fetching import fetch_frames
 from meltwatch_stream.review.labelling import Labelled
 from meltwatch_stream.store import alarms, jobs, log, models, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
@@ -169,6 +170,7 @@ class Control:
             # The newest frames and verdicts are still in the monitor's memory.
             asking = Control(self._folder, self._actor, self._pause)
             asking._change(partial(labelling.ask_for_frames, label=label))
+        fetch_frames(self._folder, [label])
         note = f"frames {label.first_seq} to {label.last_seq} of run {label.run}{remark} are {name}"
 
         def change(db: Db, actor: log.Actor) -> Labelled:

@@ -10,6 +10,7 @@ import pytest
 import tifffile
 
 from meltwatch_models.errors import InputError
+from meltwatch_models.formats import png
 from meltwatch_models.formats.palettes import Palette
 from meltwatch_models.frames import FrameFile, list_images, read_image
 from meltwatch_models.open_files import OpenFiles
@@ -76,6 +77,18 @@ def test_single_frames_as_pgm_text_and_deep_jpeg(tmp_path):
     (tmp_path / "a.jpg").write_bytes(jpeg)
     for name, error in (("a.pgm", 0), ("a.txt", 0), ("a.jpg", 2)):
         assert np.abs(read_image(tmp_path / name) - STACK[0].astype(int)).max() <= error
+
+
+@pytest.mark.parametrize("frame", [GLOW, GLOW * np.uint16(16)])
+def test_a_png_is_read_as_libpng_reads_it_and_damage_is_noticed(tmp_path, frame):
+    content = bytearray(imagecodecs.png_encode(frame))
+    (tmp_path / "a.png").write_bytes(content)
+    assert len(png.uncompressed(bytes(content))) > frame.nbytes > len(content)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), frame, strict=True)
+    content[len(content) // 2] ^= 4
+    (tmp_path / "a.png").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        read_image(tmp_path / "a.png")
 
 
 def test_half_floats_are_read_without_a_warning(tmp_path):

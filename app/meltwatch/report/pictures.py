@@ -43,6 +43,14 @@ def false_colour(frame: Frame, white: float | None = None, side: int = MAX_SIDE)
     return np.asarray(_INFERNO.take(grey, axis=0), np.uint8)
 
 
+def on_one_scale(frames: list[Frame]) -> list[Picture]:
+    """False colours with one black and one white, so that a hotter background shows as well."""
+    black = min(float(frame.mean(axis=1).min()) for frame in frames)
+    span = max(max(map(peak, frames)) - black, 1e-6)
+    greys = (255 * ((frame - black) / span).clip(0, 1) ** _GAMMA for frame in frames)
+    return [np.asarray(_INFERNO.take(grey.astype(np.uint8), axis=0), np.uint8) for grey in greys]
+
+
 def heat_over(frame: Frame, heat: Floats, white: float | None = None) -> Picture:
     """The frame in grey, tinted blue where `heat`, from 0 to 1 across the frame, is high."""
     grey = _tones(shrunk(frame), white or peak(frame))[..., None] * 170

@@ -9,7 +9,7 @@ import numpy as np
 
 from meltwatch_models.csv_text import decode_text
 from meltwatch_models.errors import InputError
-from meltwatch_models.formats import flir
+from meltwatch_models.formats import flir, png
 from meltwatch_models.formats.pages import MAX_PIXELS, Pages, Picture, check_size
 from meltwatch_models.matrices import MAX_MATRIX_BYTES, parse_matrix
 
@@ -23,7 +23,9 @@ class Still(Pages):
     def read(self, page: int) -> Picture:
         # Bytes first: OpenCV cannot open non-ASCII paths on Windows.
         content = _content(self._path, 8 * MAX_PIXELS)
-        check_size(self._path, *reversed(imagesize.get(io.BytesIO(content))))
+        png_size = png.size_of(content)
+        check_size(self._path, *reversed(png_size or imagesize.get(io.BytesIO(content))))
+        content = png.uncompressed(content) if png_size else content
         if content.startswith(_JPEG) and flir.is_radiometric(content):
             self.is_celsius = True
             return flir.temperatures_in_jpeg(self._path, content)

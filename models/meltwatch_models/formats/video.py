@@ -188,7 +188,8 @@ def _pixels(frame: av.VideoFrame, in_colour: bool) -> Picture:
         luma = np.asarray(memoryview(plane)).view(dtype).reshape(plane.height, -1)[:, : plane.width]
         luma = luma[::-1] if plane.line_size < 0 else luma
         if frame.color_range == ColorRange.JPEG or layout.name.startswith("yuvj"):
-            return luma.astype(dtype.newbyteorder("="))
+            luma.flags.writeable = False  # the decoder builds later frames on it
+            return luma.astype(dtype.newbyteorder("="), copy=False)
         return cv2.LUT(luma, _full_range(8)) if bits <= 8 else _full_range(bits)[luma]
     if layout.is_bayer and layout.name.endswith(("16le", "16be")):
         bits = 16

@@ -5,6 +5,8 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_stream.bands import Band
@@ -38,11 +40,7 @@ class RecipeLoader:
 
     def open(self, folder: DataFolder) -> tuple[str, Choice]:
         """Bring the folder up to date with the settings, and return the recipe to start with."""
-        self._registry = folder.registry
-        for name, model in self._files.items():
-            models.add(folder, model, self._recipes[name].model or Path())
-        with folder.writing() as db:
-            name, choice = self._configure(db)
+        name, choice = self._register(folder)
         if self._settings.recipe not in (None, name):
             log.warning("going on with recipe %s, which was selected since the last start", name)
         if name in self._files and self._files[name].id != choice.model:
@@ -65,6 +63,21 @@ class RecipeLoader:
                 in_force = self._configure(db)
                 db.rollback()
             return self.load(*in_force)
+
+    def as_configured(self, folder: DataFolder) -> Recipe:
+        """As `open` and `load`, but with the settings' own model, or none, whatever is active."""
+        name, choice = self._register(folder)
+        model = self._files[name].id if name in self._files else None
+        if model != choice.model:
+            choice = replace(choice, model=model, threshold=self._recipes[name].threshold)
+        return self.load(name, replace(choice, shadow=None, upcoming=None))
+
+    def _register(self, folder: DataFolder) -> tuple[str, Choice]:
+        self._registry = folder.registry
+        for name, model in self._files.items():
+            models.add(folder, model, self._recipes[name].model or Path())
+        with folder.writing() as db:
+            return self._configure(db)
 
     def _load_model(self, model_id: str) -> Model:
         configured = {model.id: model for model in self._files.values()}

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from meltwatch_models.errors import InputError
+from meltwatch_stream.review.fetching import fetch_frames
 from meltwatch_stream.review.inspection_file import InspectedRegion, Placement, read_regions
 from meltwatch_stream.store import job_totals, kinds, log
 from meltwatch_stream.store.folder import DataFolder, Db
@@ -84,6 +85,9 @@ def import_inspection(
             f"{table}: {result.warnings[0]}. Nothing was stored; check --offset and --tolerance "
             f"with --preview{', or give --skip-unmatched' if found else ''}"
         )
+    fetch_frames(folder, found)
+    with folder.reading() as db:  # anew, since kept frames are placed more exactly
+        result, found, _ = _match(db, table, placement)
     offset = f", offset {placement.offset_mm} mm" if any(placement.offset_mm) else ""
     note = f"{table.name}{offset}, tolerance {placement.tolerance_mm:g} mm"
     with folder.writing() as db:

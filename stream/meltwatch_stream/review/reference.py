@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from meltwatch_models.errors import InputError
+from meltwatch_stream.review.fetching import fetch_frames
 from meltwatch_stream.store import job_totals, log, summaries
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.labelling import labels
@@ -36,6 +37,7 @@ def label_reference_job(folder: DataFolder, job: str, actor: log.Actor | None = 
             f"no pool was seen during job {job}; record one while `meltwatch run` is running and "
             "the laser is on"
         )
+    fetch_frames(folder, ranges)
     with folder.writing() as db:
         note = f"job {job} is good"
         number = labels.add(db, actor or log.Actor.local(), "reference job", note, ranges)

@@ -3,8 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import closing
+from copy import copy
 from itertools import accumulate
 from pathlib import Path
+from typing import Self
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.formats.pages import Pages
@@ -44,6 +46,12 @@ class FileReader(FrameReader):
         """The number of each file's first frame."""
         self.length = self.starts[-1]
         self._open = OpenFiles(self.capture.palette if self.capture else None)
+
+    def reopened(self) -> Self:
+        """A reader of the same frames with open files of its own."""
+        other = copy(self)
+        other._open = self._open.anew()
+        return other
 
     def frame(self, index: int) -> Frame:
         return self._open.read(*self.place(index))

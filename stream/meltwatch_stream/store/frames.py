@@ -58,13 +58,20 @@ def add(db: Db, message: FrameMessage, reason: Reason, packed: Packed) -> None:
         if WORTH[reason] > WORTH[known["reason"]]:
             db.execute("UPDATE frames SET reason = ? WHERE id = ?", (reason, known["id"]))
         return
-    added = insert(
-        db, "frames", run=message.run, seq=message.seq, t_us=message.t_us,
-        **place_of(message.context)._asdict(), verdict=message.verdict, score=message.score,
-        novelty=message.novelty, model=message.model, settings=message.settings, reason=reason,
-        bytes=len(packed.planes),
-    )  # fmt: skip
+    added = insert(db, "frames", **_facts(message), reason=reason, bytes=len(packed.planes))
     insert(db, "pixels", id=added, **packed._asdict())
+
+
+def judge_anew(db: Db, message: FrameMessage) -> None:
+    """Give a kept frame the time, place and verdict of another analysis of its recording."""
+    facts = _facts(message)
+    changes = ", ".join(f"{name} = :{name}" for name in facts)
+    db.execute(f"UPDATE frames SET {changes} WHERE run = :run AND seq = :seq", facts)
+
+
+def _facts(message: FrameMessage) -> dict[str, object]:
+    names = "run", "seq", "t_us", "verdict", "score", "novelty", "model", "settings"
+    return {name: getattr(message, name) for name in names} | place_of(message.context)._asdict()
 
 
 def read(db: Db, run: str, seq: int) -> Frame:

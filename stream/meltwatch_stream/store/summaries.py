@@ -81,6 +81,15 @@ def add(db: Db, messages: Sequence[FrameMessage], after_seq: int, recorded: bool
     )
 
 
+def add_lost(db: Db, run: str, count: int) -> None:
+    """Count the frames that were lost after a run's last verdict."""
+    last = "SELECT rowid, job, layer FROM stretches WHERE run = ? ORDER BY last_seq DESC LIMIT 1"
+    for rowid, *place in db.execute(last, (run,)).fetchall():
+        db.execute("UPDATE stretches SET lost = lost + ? WHERE rowid = ?", (count, rowid))
+        layer = "SELECT max(rowid) FROM layers WHERE job IS ? AND layer IS ?"
+        db.execute(f"UPDATE layers SET lost = lost + ? WHERE rowid = ({layer})", (count, *place))
+
+
 def ranges_of(db: Db, job: str) -> Iterable[tuple[str, int, int, int]]:
     """Each stretch's run, first and last `seq`, and lost frames, in order."""
     query = "SELECT run, first_seq, last_seq, lost FROM stretches WHERE job = ? ORDER BY 1, 2"

@@ -48,7 +48,7 @@ class Work:
         if here or not waiting:
             finished: Results = ((key, fit(shared, task)) for key, task in waiting.items())
         elif self._machines.cluster:
-            finished = _on_cluster(self._machines, fit, shared, waiting)
+            finished = on_cluster(self._machines, fit, shared, waiting)
         else:
             finished = _on_cores(self._machines.jobs, fit, shared, waiting)
         with closing(finished):
@@ -83,7 +83,7 @@ def _on_cores(jobs: int | None, fit: Fit, shared: object, tasks: Mapping[str, ob
         ) from error
 
 
-def _on_cluster(
+def on_cluster(
     machines: Machines, fit: Fit, shared: object, tasks: Mapping[str, object]
 ) -> Results:
     if not find_spec("distributed"):
