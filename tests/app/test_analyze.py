@@ -12,8 +12,9 @@ from meltwatch_models.errors import InputError
 from meltwatch_stream.control import Control
 from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import load_settings
-from meltwatch_stream.store import frames, job_totals, verdicts
+from meltwatch_stream.store import frames, job_totals, layer_measures, verdicts
 from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.queries.coverage import coverage
 from meltwatch_training.retraining import retrain
 from meltwatch_training.studies import Machines
 from tests.rig.cell import sim_frames_of
@@ -88,6 +89,8 @@ def test_from_unlabelled_recordings_to_the_first_model(tmp_path, weld):
     assert (anew.analysed, table_sizes(out)[:2]) == ([result.job], [1, 1])
     with folder.reading() as db:
         assert job_totals.job(db, result.job).alarms == len(anew.findings)
+        assert coverage(db, result.job, False).outages == []
+        assert layer_measures.of_job(db, result.job)["width"][0].frames <= len(weld)
         np.testing.assert_array_equal(frames.read(db, result.run, 251), weld[251])
     shutil.rmtree(tmp_path / "moved")
     gone = control.label(result.run, 190, 199, "ok")

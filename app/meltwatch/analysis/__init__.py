@@ -4,6 +4,6 @@
 """
 
 from meltwatch.analysis.pipeline import Analysis, analyze_recordings
-from meltwatch.analysis.results import Finding, RecordingResult
+from meltwatch.analysis.results import RecordingFinding, RecordingResult
 
-__all__ = ["Analysis", "Finding", "RecordingResult", "analyze_recordings"]
+__all__ = ["Analysis", "RecordingFinding", "RecordingResult", "analyze_recordings"]

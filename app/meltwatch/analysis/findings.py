@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from meltwatch.analysis.parts import Span
-from meltwatch.analysis.results import Finding
-from meltwatch.analysis.usual import Usual, readings
+from meltwatch.analysis.parts import Stretch
+from meltwatch.analysis.results import RecordingFinding
+from meltwatch.analysis.usual import Usual
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.process import ProcessAlarms
 from meltwatch_stream.judging.recipe import Recipe
@@ -25,16 +25,17 @@ _STAYS_FROM = 3.5
 _JOINED_US, _JOINED_STEPS = 300_000, 2.5
 _REMARK_JOINED_US, _SHORTEST_REMARK_US = 1_000_000, 500_000
 _LASTING_S = 0.25
+_MOST_DESCRIBED = 2000
 _UNLIKE = "the picture is unlike the usual ones"
 
 
-def odd_spans(strengths: NDArray[np.float32], timeline: Timeline) -> list[Span]:
+def odd_spans(strengths: NDArray[np.float32], timeline: Timeline) -> list[Stretch]:
     """Stretches that reach `ODD_FROM`, with the somewhat odd frames around them."""
     odd = np.flatnonzero(strengths >= _STAYS_FROM)
     joined_us = max(_JOINED_US, _JOINED_STEPS * timeline.step_us)
     stretches = np.split(odd, 1 + np.flatnonzero(np.diff(timeline.t_us[odd]) > joined_us))
     return [
-        Span(int(each[0]), int(each[-1]), "novelty", "")
+        Stretch(int(each[0]), int(each[-1]), "novelty", "")
         for each in stretches
         if len(each) and strengths[each].max() >= ODD_FROM
     ]
@@ -45,7 +46,7 @@ def alarm_spans(
     recipe: Recipe,
     settings: AlarmSettings,
     timeline: Timeline,
-) -> list[Span]:
+) -> list[Stretch]:
     """The alarms about the process that the monitor would raise."""
     latest: dict[str, Alarm] = {}
     book = AlarmBook("", lambda alarm: latest.update({alarm.id: alarm}))
@@ -55,15 +56,15 @@ def alarm_spans(
         alarms.observe(Verdicts(messages, [(each.t_us - started_us) / 1e6 for each in messages]))
     alarms.review(math.inf)
     return [
-        Span(each.first_seq, each.last_seq, each.kind, "" if each.kind == "novelty" else each.hint)
-        for each in latest.values()
+        Stretch(a.first_seq, a.last_seq, a.kind, a.hint * (a.kind != "novelty"), a.measure or "")
+        for a in latest.values()
     ]
 
 
-def lasting(remarks: Iterable[Span], timeline: Timeline) -> list[Span]:
+def lasting(remarks: Iterable[Stretch], timeline: Timeline) -> list[Stretch]:
     """Remarks of one kind joined, without the passing ones, such as a track's fading end."""
     t_us, joined_us = timeline.t_us, max(_REMARK_JOINED_US, _JOINED_STEPS * timeline.step_us)
-    joined: list[list[Span]] = []
+    joined: list[list[Stretch]] = []
     for each in sorted(remarks, key=lambda span: (span.kind, span.first)):
         last = joined[-1][-1] if joined else None
         if last and last.kind == each.kind and t_us[each.first] - t_us[last.last] <= joined_us:
@@ -79,37 +80,31 @@ def lasting(remarks: Iterable[Span], timeline: Timeline) -> list[Span]:
 
 
 def describe(
-    span: Span,
+    span: Stretch,
     messages: Iterator[FrameMessage],
     strengths: NDArray[np.float32],
     usual: Usual,
     timeline: Timeline,
-) -> Finding:
+) -> RecordingFinding:
     """Of the span's `messages`, the odd ones give the reason, and the oddest the picture."""
     own = np.nan_to_num(strengths[span.first : span.last + 1])
     is_odd = own >= min(_STAYS_FROM, own.max())
-    sums, counts, kinds = Counter[str](), Counter[str](), Counter[str]()
+    odd, kinds, step = list[FrameMessage](), Counter[str](), 1 + is_odd.sum() // _MOST_DESCRIBED
     first = peak = None
     for message in messages:
-        first = first or message
-        at = message.seq - span.first
+        first, at = first or message, message.seq - span.first
         if peak is None or _badness(message, own[at], span) > peak[0]:
             peak = _badness(message, own[at], span), message
-        if is_odd[at]:
-            found = readings(message)
-            sums.update(found)
-            counts.update(found.keys())
+        odd += [message] if is_odd[at] and at % step == 0 else []
         kinds.update([message.kind] if message.kind and span.kind == "defect" else [])
     assert first is not None
     assert peak is not None
-    means = {name: sums[name] / count for name, count in counts.items()}
-    differences = usual.describe(means)
-    if not span.hint and not (differences and differences[0].startswith("pool")):
-        differences.insert(0, _UNLIKE)
+    pool, signals = usual.describe(odd or [peak[1]])
+    differences = [f"pool {pool} than usual" if pool else "" if span.hint else _UNLIKE, *signals]
     start_s, end_s = ((timeline.t_us[[span.first, span.last]] - timeline.t_us[0]) / 1e6).tolist()
     # Of two stretches that are as odd, the longer matters more.
     lasts = 1 + 0.1 * math.log2(1 + is_odd.sum() * timeline.step_us / 1e6 / _LASTING_S)
-    return Finding(
+    return RecordingFinding(
         kind=kinds.most_common(1)[0][0] if kinds else span.kind,
         first_frame=span.first,
         last_frame=span.last,
@@ -123,5 +118,5 @@ def describe(
     )
 
 
-def _badness(message: FrameMessage, strength: float, span: Span) -> tuple[float, float]:
+def _badness(message: FrameMessage, strength: float, span: Stretch) -> tuple[float, float]:
     return (message.score or 0) if span.kind == "defect" else 0, strength

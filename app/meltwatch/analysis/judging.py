@@ -16,7 +16,7 @@ from meltwatch.analysis.planning import Opened, Planned
 from meltwatch.analysis.results import JudgedBy
 from meltwatch.analysis.storing import Judged
 from meltwatch.analysis.usual import Usual
-from meltwatch.analysis.workers import Task, Workers
+from meltwatch.analysis.workers import Workers, WorkerTask
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_stream.judging.recipe import Recipe
@@ -78,7 +78,9 @@ class Judging:
     def _with_own_models(self, waiting: Sequence[Judged]) -> list[Judged]:
         by_name = {f"{each.basis}-model": each for each in waiting}
         tasks = {
-            name: Task(partial(learning.own_model, each.opened), learning.frames_read(each.opened))
+            name: WorkerTask(
+                partial(learning.own_model, each.opened), learning.frames_read(each.opened)
+            )
             for name, each in by_name.items()
         }
         for name in self._workers.run("Learning what is usual", tasks):
@@ -99,8 +101,8 @@ class Judging:
             for each in self._references
         ]
         judged = self._judge("Measuring the reference", waiting)
-        messages = (message for each in judged for batch in each.batches() for message in batch)
-        return Usual.of(messages, sum(each.reader.length for each in self._references))
+        batches = (batch for each in judged for batch in each.batches())
+        return Usual.of(batches, sum(each.reader.length for each in self._references))
 
     def _judge(self, step: str, waiting: Sequence[Judged]) -> Iterator[Judged]:
         spans = {
@@ -110,7 +112,7 @@ class Judging:
         }
         threaded = len(spans) < self._workers.cores
         tasks = {
-            name: Task(
+            name: WorkerTask(
                 partial(judge_part, self._part(waiting[number], *span, threaded)), span[2] - span[1]
             )
             for name, (number, span) in spans.items()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meltwatch.analysis.findings import ODD_FROM
-from meltwatch.analysis.results import Finding, RecordingResult, ranked
+from meltwatch.analysis.results import RecordingFinding, RecordingResult, ranked
 from meltwatch.report import pictures
 from meltwatch.report.document import file_stem
 from meltwatch.report.templating import environment
@@ -29,7 +29,7 @@ _WIDE, _HIGH = 1000, 60
 _PICTURE_SIDE = 280
 
 
-class Mark(NamedTuple):
+class _Mark(NamedTuple):
     """A finding on a timeline, in the chart's units."""
 
     rank: int
@@ -96,7 +96,10 @@ def write_index(
 
 
 def _strip(
-    db: Db, result: RecordingResult, finding: Finding, by_run: Mapping[str, RecordingResult]
+    db: Db,
+    result: RecordingResult,
+    finding: RecordingFinding,
+    by_run: Mapping[str, RecordingResult],
 ) -> list[tuple[str, str]]:
     """A usual frame, and the kept frame that is nearest to the finding's oddest."""
     within = history.kept(db, result.run, finding.first_frame, finding.last_frame, most=2000)
@@ -133,12 +136,14 @@ def _timeline(result: RecordingResult, ranks: Mapping[int, int]) -> dict[str, ob
         for place, strength in enumerate(result.strengths)
         if strength is not None
     )
-    marks: list[Mark] = []
+    marks: list[_Mark] = []
     for each in result.findings[:MOST_SHOWN]:
         x, width = each.start_s * per_s, max((each.end_s - each.start_s) * per_s + step, 3)
         apart = all(abs(m.x + m.width / 2 - x - width / 2) > 24 for m in marks if m.is_numbered)
         marks.append(
-            Mark(ranks[id(each)], round(x, 1), round(width, 1), each.reason, apart, bool(each.peer))
+            _Mark(
+                ranks[id(each)], round(x, 1), round(width, 1), each.reason, apart, bool(each.peer)
+            )
         )
     spacing_s = 10 ** math.floor(math.log10(result.duration_s / 2))
     spacing_s *= next(n for n in (0.5, 1, 2, 5) if result.duration_s / (n * spacing_s) <= 10)

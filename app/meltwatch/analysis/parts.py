@@ -40,13 +40,15 @@ _encode = msgspec.json.Encoder().encode_lines
 _decode = msgspec.json.Decoder(FrameMessage).decode_lines
 
 
-class Span(NamedTuple):
+class Stretch(NamedTuple):
     """Frames about which there is one thing to say."""
 
     first: int
     last: int
     kind: AlarmKind
     hint: str
+    measure: str = ""
+    """The one that is outside its band, if that is what there is to say."""
 
 
 class JudgedPart(msgspec.Struct):
@@ -54,7 +56,7 @@ class JudgedPart(msgspec.Struct):
     """The frames' messages as JSON lines in zstd, a few thousand at a time."""
     pixels: dict[int, Packed] = {}
     """The random sample, and the worst frame of each flagged stretch."""
-    remarks: list[Span] = []
+    remarks: list[Stretch] = []
     """Where frames could not be judged, or the optics had changed."""
     unreadable: str | None = None
     unrest: float | None = None
@@ -171,16 +173,16 @@ def _unrest(images: Floats) -> float:
     return float(np.median(distances) / (middle.std() + 1e-9))
 
 
-def _remarks(verdicts: Verdicts) -> Iterator[Span]:
+def _remarks(verdicts: Verdicts) -> Iterator[Stretch]:
     messages = verdicts.messages
     if verdicts.problem:
         for is_unknown, alike in groupby(messages, lambda each: each.verdict == "unknown"):
             seqs = [each.seq for each in alike]
-            yield from [Span(seqs[0], seqs[-1], *verdicts.problem)] * is_unknown
+            yield from [Stretch(seqs[0], seqs[-1], *verdicts.problem)] * is_unknown
     ends = [place for place, _ in verdicts.views[1:]] + [len(messages)]
     for (start, view), end in zip(verdicts.views, ends, strict=False):
         if view.hint and start < end:
-            yield Span(messages[start].seq, messages[end - 1].seq, "optics", view.hint)
+            yield Stretch(messages[start].seq, messages[end - 1].seq, "optics", view.hint)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from meltwatch.analysis.findings import ODD_FROM
-from meltwatch.analysis.results import Finding, RecordingResult
+from meltwatch.analysis.results import RecordingFinding, RecordingResult
 from meltwatch.analysis.usual import changed_by, listed
 
 _RESTLESS = 2.0
@@ -53,10 +53,10 @@ def _oddities(
 
 def _throughout(
     result: RecordingResult, peers: Sequence[RecordingResult], oddities: list[tuple[float, str]]
-) -> Finding:
+) -> RecordingFinding:
     peer = sorted(peers, key=lambda each: each.unrest)[len(peers) // 2]
     others = peer.job if len(peers) == 1 else "the other recordings"
-    return Finding(
+    return RecordingFinding(
         kind="recording",
         first_frame=0,
         last_frame=result.frames - 1,

@@ -15,7 +15,7 @@ from meltwatch.analysis.judging import Judging
 from meltwatch.analysis.page import report_path, write_findings, write_index
 from meltwatch.analysis.peers import with_peer_findings
 from meltwatch.analysis.planning import Found, Opened, Planned, find, free_name
-from meltwatch.analysis.results import Finding, RecordingResult, ranked, stored_results
+from meltwatch.analysis.results import RecordingFinding, RecordingResult, ranked, stored_results
 from meltwatch.analysis.storing import store
 from meltwatch.analysis.workers import Progress, Workers
 from meltwatch.report.document import write_report
@@ -46,7 +46,7 @@ class Analysis:
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def findings(self) -> list[tuple[RecordingResult, Finding]]:
+    def findings(self) -> list[tuple[RecordingResult, RecordingFinding]]:
         """The strongest first."""
         return ranked(self.recordings)
 

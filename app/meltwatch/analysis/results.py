@@ -12,7 +12,7 @@ from meltwatch_stream.store.folder import Db
 JudgedBy: TypeAlias = Literal["itself", "reference", "model"]
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class RecordingFinding(Struct, frozen=True, kw_only=True):
     """An odd stretch. Frames count from 0, and both ends belong to it."""
 
     kind: str
@@ -62,7 +62,7 @@ class RecordingResult(Struct, frozen=True, kw_only=True):
     """Both are kept frames."""
     strengths: list[float | None]
     """The timeline: the highest strength in each equal share of the time; None without a pool."""
-    findings: list[Finding]
+    findings: list[RecordingFinding]
     """The strongest first."""
     problem: str | None
     """Why some or all frames could not be read or judged."""
@@ -72,7 +72,7 @@ def stored_results(db: Db) -> list[RecordingResult]:
     return [json.decode(text, type=RecordingResult) for text in recordings.results(db)]
 
 
-def ranked(results: Iterable[RecordingResult]) -> list[tuple[RecordingResult, Finding]]:
+def ranked(results: Iterable[RecordingResult]) -> list[tuple[RecordingResult, RecordingFinding]]:
     """The findings of all recordings, the strongest first."""
     pairs = [(result, finding) for result in results for finding in result.findings]
     return sorted(pairs, key=lambda pair: -pair[1].strength)

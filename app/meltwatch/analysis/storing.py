@@ -1,9 +1,9 @@
 """Making a job of a recording's judged parts: its verdicts, findings, alarms and kept frames."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from meltwatch.analysis import findings
-from meltwatch.analysis.parts import JudgedPart, Span, sample_of
+from meltwatch.analysis.parts import JudgedPart, Stretch, sample_of
 from meltwatch.analysis.planning import Opened
-from meltwatch.analysis.results import Finding, JudgedBy, RecordingResult
+from meltwatch.analysis.results import JudgedBy, RecordingFinding, RecordingResult
 from meltwatch.analysis.usual import Usual
 from meltwatch_models.errors import InputError
 from meltwatch_stream.judging.recipe import Recipe
@@ -34,7 +34,7 @@ _CLIP_FRAMES, _CLIP_MARGIN = 12, 2
 _encode = msgspec.json.Encoder().encode_lines
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Judged:
     """A recording whose parts are all judged. They are read one at a time."""
 
@@ -55,8 +55,7 @@ class Judged:
 def store(folder: DataFolder, judged: Judged, settings: Settings) -> RecordingResult:
     """Replace whatever the folder has of this recording."""
     opened, known, timeline = judged.opened, judged.known, judged.opened.timeline
-    messages = chain.from_iterable(judged.batches())
-    usual = judged.usual or Usual.of(messages, opened.reader.length)
+    usual = judged.usual or Usual.of(judged.batches(), opened.reader.length)
     with folder.writing() as db:
         recordings.begin(db, known, timeline.span_us)
         jobs.add_recorded(db, known.job, timeline.span_us, timeline.pauses_us())
@@ -66,8 +65,9 @@ def store(folder: DataFolder, judged: Judged, settings: Settings) -> RecordingRe
     strengths = stored.strengths
     if judged.judged_by == "itself":
         spans = findings.odd_spans(strengths, timeline)
-        bands = Recipe("", None, 1, judged.recipe.camera, judged.recipe.pool)
-        spans += findings.alarm_spans(judged.batches(), bands, settings.alarms, timeline)
+        if judged.recipe.bands:
+            bands = dataclasses.replace(judged.recipe, model=None)
+            spans += findings.alarm_spans(judged.batches(), bands, settings.alarms, timeline)
     else:
         spans = findings.alarm_spans(judged.batches(), judged.recipe, settings.alarms, timeline)
     spans += findings.lasting(stored.remarks, timeline)
@@ -109,7 +109,7 @@ def store(folder: DataFolder, judged: Judged, settings: Settings) -> RecordingRe
 class _Stored(NamedTuple):
     strengths: NDArray[np.float32]
     counts: Counter[str]
-    remarks: list[Span]
+    remarks: list[Stretch]
     unreadable: str | None
     unrest: float
 
@@ -118,7 +118,7 @@ def _store_verdicts(folder: DataFolder, judged: Judged, usual: Usual) -> _Stored
     length, run = judged.opened.reader.length, judged.known.run
     strengths, counts = np.full(length, np.nan, np.float32), Counter[str]()
     sample = sample_of(length, judged.opened.frame_bytes)
-    remarks, unreadable, unrests, last_seq = list[Span](), None, list[float](), -1
+    remarks, unreadable, unrests, last_seq = list[Stretch](), None, list[float](), -1
     for part in judged.parts():
         remarks, unreadable = remarks + part.remarks, unreadable or part.unreadable
         unrests += filter(None, [part.unrest])
@@ -143,8 +143,8 @@ def _store_verdicts(folder: DataFolder, judged: Judged, usual: Usual) -> _Stored
 
 
 def _store_findings(
-    db: Db, judged: Judged, spans: Sequence[Span], strengths: NDArray[np.float32], usual: Usual
-) -> list[Finding]:
+    db: Db, judged: Judged, spans: Sequence[Stretch], strengths: NDArray[np.float32], usual: Usual
+) -> list[RecordingFinding]:
     """Each is stored as an alarm too, which is what the console and the report show."""
     run, timeline = judged.known.run, judged.opened.timeline
     logged = _Logged(db, run)
@@ -171,6 +171,7 @@ def _store_findings(
             defect_class=finding.kind if span.kind == "defect" else None,
             model=judged.recipe.model.id if judged.recipe.model else None,
             context=finding.context,
+            measure=span.measure or None,
             hint=finding.reason,
         )
         alarms.save(db, alarm)
@@ -179,7 +180,7 @@ def _store_findings(
     return sorted(found, key=lambda each: -each.strength)
 
 
-def _keep_for_review(db: Db, judged: Judged, found: Sequence[Finding]) -> None:
+def _keep_for_review(db: Db, judged: Judged, found: Sequence[RecordingFinding]) -> None:
     """A picture of each finding and, where a frame is quick to reach, a short clip of it."""
     opened, run = judged.opened, judged.known.run
     kept = np.array(frames.seqs(db, run), np.int64)
@@ -199,7 +200,7 @@ def _keep_for_review(db: Db, judged: Judged, found: Sequence[Finding]) -> None:
     with closing(opened.reader.reopened()) as reader:
         for seq in sorted(wanted.keys() - set(kept.tolist())):
             with suppress(InputError, StopIteration):  # it was counted as lost
-                message = next(logged.within(Span(seq, seq, "novelty", "")))
+                message = next(logged.within(Stretch(seq, seq, "novelty", "")))
                 frames.add(
                     db, message, wanted[seq], Packed.of(cropped(reader.frame(seq), opened.region))
                 )
@@ -214,7 +215,7 @@ class _Logged:
         self._db, self._run = db, run
         self._range, self._messages = range(0), dict[int, FrameMessage]()
 
-    def within(self, span: Span) -> Iterator[FrameMessage]:
+    def within(self, span: Stretch) -> Iterator[FrameMessage]:
         for seq in range(span.first, span.last + 1):
             if seq not in self._range:
                 self._range = range(seq, seq + self._AHEAD)

@@ -6,77 +6,63 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from meltwatch_stream.messages import FrameMessage, Pool
+from meltwatch_stream.measures import POOL_MEASURES, SIGNAL, series_of
+from meltwatch_stream.messages import FrameMessage
 
-PICTURE = "picture"
-_SIGNAL = "signal "
-_PLACE = ("x", "y")
-MEASURES = tuple(name for name in Pool.__struct_fields__ if name not in _PLACE)
-
-_MOST_FRAMES = 20_000
-_FEWEST_FRAMES = 10
+_PICTURE = "picture"
+_MOST_FRAMES, _FEWEST_FRAMES = 20_000, 10
 _LEAST_SHARE = 0.02
-"""However steady a measure is, a change by this share of it is not odd."""
-_LEAST_PICTURE_SPREAD = 0.15
+"""However steady a measure is, its spread is taken to be this share of it at least."""
+_LEAST_SPREADS = {_PICTURE: 0.15, "saturated": 0.1, "spatter": 2.0}
+_OUTER_SPREADS = 1.645
+"""From the median to the 5th or 95th percentile."""
 _POOL_TOLD_FROM, _SIGNAL_TOLD_FROM, _MOST_TOLD = 2.0, 3.0, 3
 _WORDS = {
     "area": ("smaller", "larger"),
     "length": ("shorter", "longer"),
     "width": ("narrower", "wider"),
+    "peak": ("dimmer", "brighter"),
+    "mean": ("dimmer", "brighter"),
 }
-
-
-def readings(message: FrameMessage) -> dict[str, float]:
-    """The picture's novelty, whatever the judge measured of the pool, and the signals."""
-    found = dict(message.context.signals or {}) if message.context else {}
-    found = {_SIGNAL + name: value for name, value in found.items()}
-    if message.novelty is not None:
-        found[PICTURE] = math.log(message.novelty + 1e-3)
-    if message.pool is not None:
-        measured = asdict(message.pool).items()
-        found |= {n: v for n, v in measured if n in MEASURES and type(v) in (int, float)}
-    return found
+_HEAT = ("peak", "mean")
 
 
 @dataclass(frozen=True)
 class Usual:
-    """Each reading's median over the good frames, and its spread below and above that."""
+    """Each measure's median over the good frames, and its spread below and above that."""
 
     middles: Mapping[str, float]
     spreads: Mapping[str, tuple[float, float]]
 
     @classmethod
-    def of(cls, messages: Iterable[FrameMessage], frames: int) -> Self:
+    def of(cls, batches: Iterable[Sequence[FrameMessage]], frames: int) -> Self:
         values: dict[str, list[float]] = {}
         step = 1 + frames // _MOST_FRAMES
-        for message in messages:
-            if message.verdict == "ok" and message.seq % step == 0:
-                for name, value in readings(message).items():
-                    values.setdefault(name, []).append(value)
+        for batch in batches:
+            good = [each for each in batch if each.verdict == "ok" and each.seq % step == 0]
+            novelties = (each.novelty for each in good if each.novelty is not None)
+            values.setdefault(_PICTURE, []).extend(math.log(each + 1e-3) for each in novelties)
+            for name, _, series in series_of(good):
+                values.setdefault(name, []).extend(series.tolist())
         middles, spreads = {}, {}
         for name, each in values.items():
             if len(each) >= _FEWEST_FRAMES:
-                low, middle, high = np.quantile(each, [0.05, 0.5, 0.95]).tolist()
-                least = _LEAST_SHARE * abs(middle) or 1.0
-                least = _LEAST_PICTURE_SPREAD if name == PICTURE else least
-                middles[name] = middle
-                spreads[name] = (
-                    max((middle - low) / 1.645, least),
-                    max((high - middle) / 1.645, least),
-                )
+                low, middles[name], high = np.quantile(each, [0.05, 0.5, 0.95]).tolist()
+                least = _LEAST_SPREADS.get(name) or _LEAST_SHARE * abs(middles[name]) or 1.0
+                below, above = (abs(end - middles[name]) / _OUTER_SPREADS for end in (low, high))
+                spreads[name] = max(below, least), max(above, least)
         return cls(middles, spreads)
 
     @property
     def pool(self) -> dict[str, float]:
-        return {name: self.middles[name] for name in MEASURES if name in self.middles}
+        return {name: self.middles[name] for name in POOL_MEASURES if name in self.middles}
 
     def strengths(self, messages: Sequence[FrameMessage]) -> NDArray[np.float64]:
         """How odd each frame is by its picture and its oddest measure; NaN without either."""
         novelty = np.array([each.novelty for each in messages], float)
-        picture = self._spreads_off(PICTURE, np.log(novelty + 1e-3)).clip(0)
+        picture = self._spreads_off(_PICTURE, np.log(novelty + 1e-3)).clip(0)
         oddest = np.full(len(messages), np.nan)
         for name in self.pool:
             values = np.array([getattr(each.pool, name, None) for each in messages], float)
@@ -84,23 +70,27 @@ class Usual:
         both = np.hypot(picture, oddest)
         return np.asarray(np.where(np.isnan(both), np.fmax(picture, oddest), both))
 
-    def describe(self, means: Mapping[str, float]) -> list[str]:
-        """As in: pool 40% larger than usual. The plainest differences come first."""
-        off = {
-            name: abs(float(self._spreads_off(name, np.array(value))))
-            for name, value in means.items()
-            if name in self.middles and name != PICTURE
+    def describe(self, frames: Sequence[FrameMessage]) -> tuple[str, list[str]]:
+        """How the frames' pool differs, as in "40% larger and 200 °C hotter", and their signals."""
+        found = {
+            name: (float(np.median(values)), unit)
+            for name, unit, values in series_of(frames)
+            if name in self.middles
         }
+        off = {n: abs(float(self._spreads_off(n, np.array(v)))) for n, (v, _) in found.items()}
         told = sorted(off, key=lambda name: -off[name])
-        pool = [n for n in told if n in MEASURES and off[n] >= _POOL_TOLD_FROM][:_MOST_TOLD]
-        signals = [n for n in told if n not in MEASURES and off[n] >= _SIGNAL_TOLD_FROM][
-            :_MOST_TOLD
+        second_heat = [name for name in told if name in _HEAT][1:]
+        pool = [
+            changed_by(name, found[name][0], self.middles[name], found[name][1])
+            for name in told
+            if name in POOL_MEASURES and name not in second_heat and off[name] >= _POOL_TOLD_FROM
         ]
-        changes = [changed_by(name, means[name], self.middles[name]) for name in pool]
-        return ([f"pool {listed(changes)} than usual"] if pool else []) + [
-            f"{name.removeprefix(_SIGNAL)} {means[name]:.4g}, usually {self.middles[name]:.4g}"
-            for name in signals
+        signals = [
+            f"{name.removeprefix(SIGNAL)} {found[name][0]:.4g}, usually {self.middles[name]:.4g}"
+            for name in told
+            if name.startswith(SIGNAL) and off[name] >= _SIGNAL_TOLD_FROM
         ]
+        return listed(pool[:_MOST_TOLD]), signals[:_MOST_TOLD]
 
     def _spreads_off(self, name: str, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if name not in self.middles:
@@ -109,12 +99,16 @@ class Usual:
         return np.asarray(difference / np.where(difference < 0, *self.spreads[name]))
 
 
-def changed_by(name: str, value: float, usual: float) -> str:
+def changed_by(name: str, value: float, usual: float, unit: str = "") -> str:
     """How one of the pool's measures differs, as in: 40% larger."""
-    less, more = _WORDS.get(name) or (f"{side} in {name}" for side in ("lower", "higher"))
-    amount = f"{abs(value / usual - 1):.0%}" if usual > 0 else f"{abs(value - usual):.3g}"
-    return f"{amount} {more if value > usual else less}"
+    is_more = value > usual
+    if name in _HEAT and unit == "°C":
+        return f"{abs(value - usual):.0f} °C {'hotter' if is_more else 'cooler'}"
+    by_title = [f"{side} in {POOL_MEASURES[name].title.lower()}" for side in ("lower", "higher")]
+    is_relative = usual > 0 and name not in _LEAST_SPREADS
+    amount = f"{abs(value / usual - 1):.0%}" if is_relative else f"{abs(value - usual):.2g}"
+    return f"{amount} {_WORDS.get(name, by_title)[is_more]}"
 
 
 def listed(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

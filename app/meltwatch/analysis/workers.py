@@ -26,7 +26,7 @@ WORTH_PROCESSES_FRAMES = 50_000
 _DONE, _FAILED = b"+", b"-"
 
 
-class Task(NamedTuple):
+class WorkerTask(NamedTuple):
     work: Callable[[Tick], bytes]
     """It must survive pickling. It tells its argument of each few frames that it has done."""
     frames: int
@@ -42,7 +42,7 @@ class Workers:
     def cores(self) -> int:
         return self.machines.jobs or int(joblib.cpu_count())
 
-    def run(self, step: str, tasks: Mapping[str, Task]) -> Generator[str, None, None]:
+    def run(self, step: str, tasks: Mapping[str, WorkerTask]) -> Generator[str, None, None]:
         """The tasks' names as they finish, beginning with those that an earlier run finished."""
         waiting = {name: task for name, task in tasks.items() if not self.has(name)}
         total, left = (sum(each.frames for each in some.values()) for some in (tasks, waiting))
@@ -89,7 +89,9 @@ class Workers:
         for path in self.folder.glob(f"{prefix}*"):
             path.unlink()
 
-    def _on_cores(self, tasks: Mapping[str, Task], tick: Tick | None) -> Generator[str, None, None]:
+    def _on_cores(
+        self, tasks: Mapping[str, WorkerTask], tick: Tick | None
+    ) -> Generator[str, None, None]:
         """In threads if there is a `tick` to call, and else in processes."""
         parallel = joblib.Parallel(
             min(self.cores, len(tasks)) or 1,
@@ -109,7 +111,7 @@ class Workers:
                 "with a lower --jobs to resume"
             ) from error
 
-    def _on_cluster(self, tasks: Mapping[str, Task]) -> Generator[str, None, None]:
+    def _on_cluster(self, tasks: Mapping[str, WorkerTask]) -> Generator[str, None, None]:
         from meltwatch_training.studies.work import on_cluster
 
         with closing(on_cluster(self.machines, _to_arrays, None, tasks)) as finished:
@@ -118,7 +120,7 @@ class Workers:
                 yield name
 
 
-def _attempt(task: Task, tick: Tick) -> bytes:
+def _attempt(task: WorkerTask, tick: Tick) -> bytes:
     try:
         return _DONE + task.work(tick)
     except (MeltwatchError, OSError) as error:
@@ -127,13 +129,13 @@ def _attempt(task: Task, tick: Tick) -> bytes:
         return _FAILED + f"{type(error).__name__}: {error}".encode(errors="replace")
 
 
-def _to_file(task: Task, tick: Tick, path: Path) -> str:
+def _to_file(task: WorkerTask, tick: Tick, path: Path) -> str:
     cv2.setNumThreads(1)
     _save(path, _attempt(task, tick))
     return path.name
 
 
-def _to_arrays(_: None, task: Task) -> Arrays:
+def _to_arrays(_: None, task: WorkerTask) -> Arrays:
     return {"result": np.frombuffer(_attempt(task, _ignore), np.uint8)}
 
 

@@ -31,7 +31,10 @@ _AIM, _AUTO, _RECIPE = "Threshold", "Limits of --model auto", "Recipe"
 
 def train(
     context: typer.Context,
-    data: Annotated[list[Path], typer.Argument(help="Class folders, or folders with labels.csv.")],
+    data: Annotated[
+        list[Path],
+        typer.Argument(help="Class folders, folders with labels.csv, or good recordings."),
+    ],
     out: Annotated[Path, typer.Option(metavar="MODEL.onnx", help="The model file to write.")],
     good: GoodFlag = None,
     settings_file: Annotated[

@@ -36,9 +36,9 @@ def is_archived(db: Db, job: str) -> bool:
 
 def begin(db: Db, known: KnownRecording, span_us: tuple[int, int]) -> None:
     """Make room for a recording's verdicts. Of earlier ones, labels and their pixels stay."""
-    for table in ("verdicts", "stretches", "run_settings", "recordings"):
+    for table in ("verdicts", "stretches", "spans", "run_settings", "recordings"):
         db.execute(f"DELETE FROM {table} WHERE run = ?", (known.run,))
-    for table in ("alarms", "layers", "scores", "pauses"):
+    for table in ("alarms", "layers", "layer_measures", "scores", "pauses"):
         db.execute(f"DELETE FROM {table} WHERE job = ?", (known.job,))
     db.execute("DELETE FROM jobs WHERE name = ? AND recorded", (known.job,))
     db.execute("DELETE FROM frames WHERE run = ? AND label_id IS NULL", (known.run,))
