@@ -11,12 +11,12 @@ from meltwatch_stream import measures
 from meltwatch_stream.bands import Band
 from meltwatch_stream.camera.settings import Region
 from meltwatch_stream.messages import Expect, Request
-from meltwatch_stream.review import labelling
+from meltwatch_stream.review import acceptance, labelling
 from meltwatch_stream.review.band_learning import learn_bands
 from meltwatch_stream.review.baseline import for_present_view
 from meltwatch_stream.review.fetching import fetch_frames
 from meltwatch_stream.review.labelling import Labelled
-from meltwatch_stream.store import alarms, jobs, log, models, recipes, requests
+from meltwatch_stream.store import alarms, job_totals, jobs, log, models, parts, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
 from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import Label
@@ -50,11 +50,27 @@ class Control:
         """Acknowledge one alarm by its id, or `all`."""
         return self._change(partial(alarms.acknowledge, alarm_id=alarm))
 
-    def start_job(self, name: str) -> str:
-        return self._change(partial(jobs.switch, job=name))
+    def start_job(self, name: str, resume: bool = False) -> str:
+        """The name of an ended job is refused, unless `resume` says that this is the same part."""
+        return self._change(partial(self._switch_job, job=name.strip(), resume=resume))
 
     def end_job(self) -> str:
-        return self._change(partial(jobs.switch, job=None))
+        return self._change(partial(self._switch_job, job=None, resume=False))
+
+    def describe_part(self, job: str, **fields: str | None) -> str:
+        """Set a job's `part_number`, `serial`, `material` or `operator`; None clears one."""
+
+        def change(db: Db, actor: log.Actor) -> str:
+            return parts.describe(db, actor, job_totals.job(db, job).name, fields)
+
+        return self._commit(change)[0]
+
+    def sign_off(
+        self, job: str, decision: parts.Decision, note: str = "", basis: str | None = None
+    ) -> str:
+        """Accept or reject an ended job. Given an assessment's `basis`, only if it still holds."""
+        facts = job, decision, note, basis, self._folder.is_monitored
+        return self._commit(lambda db, actor: acceptance.sign_off(db, actor, *facts))[0]
 
     def select_recipe(self, recipe: str) -> str:
         return self._change(partial(recipes.select, recipe=recipe))
@@ -163,6 +179,20 @@ class Control:
     def undo_label(self, number: int) -> str:
         """Take back a label, or a whole import, by the number of its label set."""
         return self._change(partial(labels.undo, number=number))
+
+    def _switch_job(self, db: Db, actor: log.Actor, job: str | None, resume: bool) -> str:
+        if job != jobs.open_job(db) and jobs.is_left_to_cell(db) and self._folder.is_monitored:
+            raise InputError(
+                "the cell keeps naming its own job, and would undo this at once; start and end "
+                "jobs at the cell",
+                "refused",
+            )
+        if job is not None and not resume and jobs.is_used(db, job):
+            raise InputError(
+                f"there already is a job {job}; give another part a name of its own, or add "
+                "--resume to go on with the same part"
+            )
+        return jobs.switch(db, actor, job)
 
     def _label(self, label: Label, remark: str) -> Labelled:
         name = labels.class_name(label.label)

@@ -11,6 +11,7 @@ MAX_INBOUND_BYTES = 16_384
 MAX_SIGNALS = 32
 SILENT_S = 3.0
 """With no `status` for this long, the monitor is down."""
+PART_FIELDS = ("part_number", "serial", "material", "operator")
 LOSS_CAUSES = ("overrun", "dropped", "incomplete", "unreadable")
 
 Verdict: TypeAlias = Literal["ok", "defect", "idle", "unknown"]
@@ -33,6 +34,7 @@ Seq: TypeAlias = Annotated[int, Meta(ge=0, lt=2**53)]
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=200)]
 Ordinal: TypeAlias = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
 Reading: TypeAlias = Annotated[float, Meta(ge=-1e9, le=1e9)]
+PartText: TypeAlias = Annotated[str, Meta(max_length=200)] | Seq
 Signals: TypeAlias = Annotated[dict[Name, Reading], Meta(max_length=MAX_SIGNALS)]
 
 
@@ -236,6 +238,10 @@ class ContextMessage(Struct, frozen=True, kw_only=True):
     feed_mm_s: Reading | UnsetType | None = UNSET
     standoff_mm: Reading | UnsetType | None = UNSET
     signals: Signals | UnsetType | None = UNSET
+    part_number: PartText | UnsetType | None = UNSET
+    serial: PartText | UnsetType | None = UNSET
+    material: PartText | UnsetType | None = UNSET
+    operator: PartText | UnsetType | None = UNSET
 
 
 class LabelMessage(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -24,6 +24,7 @@ from meltwatch_stream.inputs.inbox import Inbox
 from meltwatch_stream.judging.judge import Judge
 from meltwatch_stream.messages import Reply, Status
 from meltwatch_stream.monitor.active_recipe import ActiveRecipe
+from meltwatch_stream.monitor.cell_job import CellJob
 from meltwatch_stream.monitor.intake import Intake
 from meltwatch_stream.monitor.loop import OUTPUT_WAIT_S, Monitor
 from meltwatch_stream.monitor.loop_calls import LoopCalls, LoopTarget
@@ -97,6 +98,7 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
     active = ActiveRecipe(recipe, new_judge, source, settings, writer, run)
     active.note()
     context = ContextTrack(settings.laser.context_stale_s, job, active.change_job)
+    context.applied = CellJob(writer, settings.laser.context_stale_s).observe
     equipment = Equipment(settings, context)
     equipment.listen(broker, stack)
     intake = Intake(source, context, equipment, counters, settings.job)

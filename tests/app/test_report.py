@@ -52,7 +52,7 @@ def test_the_report_tells_all_that_happened(folder, tmp_path):
     done = meltwatch("report", "wall", "--data-dir", folder.path, "--json", cwd=tmp_path)
     written = json.loads(done.stdout)
     page = tmp_path / written["report"]
-    layers, alarmed, gaps, settings, changes = (tmp_path / each for each in written["tables"])
+    layers, alarmed, gaps, settings, changes, *_ = (tmp_path / each for each in written["tables"])
 
     assert columns(layers, "layer", "ok", "defect", "idle", "unknown", "lost", "width_mean") == [
         ("1", "200", "0", "0", "0", "0", "2.0"),

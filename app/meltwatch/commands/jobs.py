@@ -7,17 +7,22 @@ import typer
 
 from meltwatch.folder_flags import with_folder
 from meltwatch.options import ByFlag, CellFlag, ConfigFlag, DataDirFlag, LimitFlag, settings_from
+from meltwatch.report.wording import percent, reason, unmonitored
 from meltwatch.tables import local_time, print_outcome, print_structs, print_table
 from meltwatch.terminal import JsonFlag, out, print_warnings, progress
 
 if TYPE_CHECKING:
     from meltwatch_stream.control import Control
+    from meltwatch_stream.review.acceptance import Assessment
     from meltwatch_stream.store.folder import DataFolder
-    from meltwatch_stream.store.job_totals import Job
     from meltwatch_stream.store.log import Actor
 
-app = typer.Typer(help="List, start, end, archive and restore jobs.", no_args_is_help=True)
+app = typer.Typer(
+    help="List, start, end, sign off, archive and restore jobs.", no_args_is_help=True
+)
 JobName = Annotated[str, typer.Argument(metavar="JOB")]
+PartFlag = Annotated[str | None, typer.Option(metavar="TEXT", help="An empty text clears it.")]
+NoteFlag = Annotated[str, typer.Option(metavar="TEXT", help="Why; it goes into the report.")]
 _COUNTS = ("ok", "defect", "idle", "unknown", "lost")
 
 
@@ -25,12 +30,14 @@ _COUNTS = ("ok", "defect", "idle", "unknown", "lost")
 @with_folder
 def list_jobs(folder: "DataFolder", limit: LimitFlag = 20, as_json: JsonFlag = False) -> None:
     """List the newest jobs with their totals."""
+    from meltwatch_stream.review.acceptance import assess
     from meltwatch_stream.store import job_totals
 
+    monitored = folder.is_monitored
     with folder.reading() as db:
-        found = job_totals.list_jobs(db, limit)
+        found = [assess(db, each.name, monitored) for each in job_totals.list_jobs(db, limit)]
     if as_json:
-        print_structs(found)
+        print_structs([_fields(each) for each in found])
     else:
         _print_jobs(found)
 
@@ -39,16 +46,19 @@ def list_jobs(folder: "DataFolder", limit: LimitFlag = 20, as_json: JsonFlag = F
 @with_folder
 def show(folder: "DataFolder", job: JobName, as_json: JsonFlag = False) -> None:
     """Show a job's totals, layer by layer."""
-    from meltwatch_stream.store import job_totals
+    from meltwatch_stream.review.acceptance import assess
+    from meltwatch_stream.store.queries import coverage
 
     with folder.reading() as db:
-        totals, layers = job_totals.job(db, job), job_totals.layers(db, job)
+        assessment, layers = assess(db, job, folder.is_monitored), coverage.layers(db, job)
     if as_json:
-        print_structs({"job": totals, "layers": layers})
+        print_structs({"job": _fields(assessment), "layers": layers})
         return
-    _print_jobs([totals])
-    if totals.archive:
-        out.print(f"Its verdicts and unlabelled pixels are in {totals.archive}")
+    _print_jobs([assessment])
+    for check in assessment.checks:
+        out.print(f"{check.outcome}: {reason(check, assessment)}")
+    if assessment.job.archive:
+        out.print(f"Its verdicts and unlabelled pixels are in {assessment.job.archive}")
     out.print()
     rows = (
         (
@@ -65,10 +75,14 @@ def show(folder: "DataFolder", job: JobName, as_json: JsonFlag = False) -> None:
 @app.command()
 @with_folder
 def start(
-    folder: "DataFolder", control: "Control", job: JobName, as_json: JsonFlag = False
+    folder: "DataFolder",
+    control: "Control",
+    job: JobName,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with an ended job.")] = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Start a job, and end the open one."""
-    print_outcome(control.start_job(job), as_json)
+    print_outcome(control.start_job(job, resume), as_json)
     if not folder.is_monitored:
         print_warnings(["nothing is recorded until `meltwatch run` is running"])
 
@@ -78,6 +92,48 @@ def start(
 def end(control: "Control", as_json: JsonFlag = False) -> None:
     """End the open job. An approved model then takes over."""
     print_outcome(control.end_job(), as_json)
+
+
+@app.command()
+@with_folder
+def describe(
+    control: "Control",
+    job: JobName,
+    part_number: PartFlag = None,
+    serial: PartFlag = None,
+    material: PartFlag = None,
+    operator: PartFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say what a job made, and who made it, for its report."""
+    texts = {
+        "part_number": part_number,
+        "serial": serial,
+        "material": material,
+        "operator": operator,
+    }
+    given = {name: text for name, text in texts.items() if text is not None}
+    if not given:
+        raise typer.BadParameter("give --part-number, --serial, --material or --operator")
+    print_outcome(control.describe_part(job, **given), as_json)
+
+
+@app.command()
+@with_folder
+def accept(
+    control: "Control", job: JobName, note: NoteFlag = "", as_json: JsonFlag = False
+) -> None:
+    """Sign an ended job off as accepted. One that does not pass needs a note."""
+    print_outcome(control.sign_off(job, "accepted", note), as_json)
+
+
+@app.command()
+@with_folder
+def reject(
+    control: "Control", job: JobName, note: NoteFlag = "", as_json: JsonFlag = False
+) -> None:
+    """Sign an ended job off as rejected."""
+    print_outcome(control.sign_off(job, "rejected", note), as_json)
 
 
 @app.command()
@@ -130,18 +186,37 @@ def restore(
     print_outcome(done, as_json)
 
 
-def _print_jobs(jobs: list["Job"]) -> None:
+def _fields(assessment: "Assessment") -> dict[str, object]:
+    from msgspec.structs import asdict
+
+    coverage, signed = assessment.coverage, assessment.signed
+    return (
+        asdict(assessment.job)
+        | assessment.part._asdict()
+        | {
+            "coverage": coverage.share,
+            "unmonitored_us": coverage.unmonitored_us,
+            "gaps": len(coverage.outages),
+            "result": assessment.result,
+            "rules": {each.rule: each.outcome for each in assessment.checks},
+            "sign_off": signed and signed._asdict() | {"changed_since": assessment.is_outdated},
+        }
+    )
+
+
+def _print_jobs(assessments: list["Assessment"]) -> None:
     rows = (
         (
-            each.name,
-            local_time(each.started_us),
-            local_time(each.ended_us) or "open",
-            each.layers,
-            *(getattr(each, name) for name in _COUNTS),
-            each.alarms,
-            each.unacknowledged,
+            each.job.name,
+            local_time(each.job.started_us),
+            local_time(each.job.ended_us) or "open",
+            *(getattr(each.job, name) for name in ("layers", *_COUNTS, "alarms", "unacknowledged")),
+            ("<= " if each.coverage.start_unseen else "") + percent(each.coverage.share),
+            unmonitored(each.coverage),
+            each.result,
+            each.signed and each.signed.decision + (", changed since" if each.is_outdated else ""),
         )
-        for each in jobs
+        for each in assessments
     )
     header = "job", "started", "ended", "layers", *_COUNTS, "alarms", "unacknowledged"
-    print_table(header, rows, "No jobs yet.")
+    print_table((*header, "judged", "unmonitored", "result", "signed"), rows, "No jobs yet.")

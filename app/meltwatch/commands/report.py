@@ -21,12 +21,16 @@ def report(
         Path | None,
         typer.Option(metavar="REPORT.html", help="A file or folder. Default: JOB-report.html."),
     ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="JOB", help="To compare with. Default: the last one labelled good."),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a job's build report: one printable HTML file, and its tables as CSV."""
     from meltwatch.report.document import write_report
 
-    paths = write_report(folder, job, out)
+    paths = write_report(folder, job, out, reference)
     if as_json:
         terminal.print_json({"report": paths[0], "tables": paths[1:]})
     else:

@@ -5,12 +5,14 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from meltwatch.report import charts
+from meltwatch.report.trends import Trend, TrendChart, trend_chart, trends_of
 from meltwatch_stream.messages import Alarm
+from meltwatch_stream.review.acceptance import BAND_KINDS, DEFECT_KINDS, assess
 from meltwatch_stream.store import job_totals, jobs, log
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.queries import coverage, history, places
 
-CLIPPED = ("defect", "novelty", "width", "length", "area", "pool", "signal")
+CLIPPED = DEFECT_KINDS + BAND_KINDS
 """The kinds of alarm whose frames the recorder keeps."""
 
 
@@ -42,11 +44,13 @@ class Build:
     name: str
     monitored: bool = False
     """Whether a monitor is running on the folder now."""
+    reference_name: str | None = None
+    """The job to compare with; by default its recipe's last one that was labelled good."""
 
     def __post_init__(self) -> None:
-        self.job = job_totals.job(self.db, self.name)
+        self.assessment = assess(self.db, self.name, self.monitored)
+        self.job, self.coverage = self.assessment.job, self.assessment.coverage
         self.layers = coverage.layers(self.db, self.name)
-        self.coverage = coverage.coverage(self.db, self.name, self.monitored)
         self.judged, self.lit = self.coverage.judged, self.coverage.lit
         self.lost = self.lit - self.judged - self.job.unknown
         """Frames lost outside the gaps."""
@@ -56,6 +60,29 @@ class Build:
     def alarms(self) -> list[tuple[int, Alarm]]:
         """Numbered from 1, the oldest first."""
         return list(enumerate(reversed(job_totals.list_alarms(self.db, -1, self.name)), 1))
+
+    @cached_property
+    def alarm_numbers(self) -> dict[str, int]:
+        return {alarm.id: number for number, alarm in self.alarms}
+
+    @cached_property
+    def confirmed(self) -> dict[str | None, list[int]]:
+        """For an alarm's id, the numbers of the findings that it caught."""
+        numbers: dict[str | None, list[int]] = {}
+        for number, finding in enumerate(self.assessment.findings, 1):
+            numbers.setdefault(finding.alarm, []).append(number)
+        return numbers
+
+    @cached_property
+    def reference(self) -> str | None:
+        if self.reference_name is not None:
+            return job_totals.job(self.db, self.reference_name).name
+        recipe = self.settings[-1].values.get("recipe") if self.settings else None
+        return history.reference_job(self.db, recipe, self.name)
+
+    @cached_property
+    def trends(self) -> list[Trend]:
+        return trends_of(self.db, self.name, self.reference)
 
     @cached_property
     def unjudged(self) -> list[coverage.Unjudged]:
@@ -98,7 +125,9 @@ class Build:
             lowest, highest = min(each[0] for each in unseen), max(each[-1] for each in unseen)
             within = within | {"level": (lowest, highest)}
         spots = places.defect_map(self.db, self.name, within, view, layer)
-        return charts.map_chart(spots, self.alarms, outages) if spots else None
+        findings = self.assessment.findings
+        return charts.map_chart(spots, self.alarms, outages, findings) if spots else None
 
-    def width_chart(self) -> charts.WidthChart | None:
-        return charts.width_chart(self.layers)
+    def trend_charts(self) -> list[TrendChart]:
+        unseen = {each.layers[0][-1] for each in self.coverage.outages if each.layers[0]}
+        return [chart for each in self.trends if (chart := trend_chart(each, unseen))]

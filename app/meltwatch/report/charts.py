@@ -1,14 +1,14 @@
-"""The geometry of the defect map and the width chart; the templates turn it into SVG."""
+"""The geometry of the defect map, and axes; the templates turn it into SVG."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from meltwatch_stream.messages import Alarm
-from meltwatch_stream.store.job_totals import Layer
 from meltwatch_stream.store.queries.coverage import Outage
+from meltwatch_stream.store.queries.findings import Finding
 from meltwatch_stream.store.queries.places import Map, Spot
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 900, 58, 16, 14, 42
@@ -34,7 +34,8 @@ class Plot:
     across: list[Tick]
     up: list[Tick]
     titles: tuple[str, str]
-    left, top, full_width = LEFT, TOP, WIDTH
+    full_width: float = WIDTH
+    left, top = LEFT, TOP
 
     @property
     def full_height(self) -> float:
@@ -52,16 +53,16 @@ class MapChart(NamedTuple):
     plot: Plot
     paths: dict[str, str]
     markers: list[Marker]
-
-
-class WidthChart(NamedTuple):
-    plot: Plot
-    points: list[tuple[float, float]]
-    band: list[tuple[float, float]]
+    caught: list[Marker]
+    missed: list[Marker]
+    unplaced_findings: int
 
 
 def map_chart(
-    spots: Map, alarms: Sequence[tuple[int, Alarm]], outages: Sequence[Outage]
+    spots: Map,
+    alarms: Sequence[tuple[int, Alarm]],
+    outages: Sequence[Outage],
+    findings: Sequence[Finding],
 ) -> MapChart:
     """`alarms` come with the numbers to mark them by."""
     across, up = spots.across, spots.up
@@ -78,23 +79,31 @@ def map_chart(
     for row, share in _gap_rows(spots, outages).items():
         y, w, h = height - (row + 1) * high, wide * across.bins, (high - gap) * share
         paths["gap"].append(f"M0 {y:.1f}h{w:.1f}v{h:.1f}h-{w:.1f}z")
-    marked = {at: number for number, alarm in reversed(alarms) if (at := spots.spot_of(alarm))}
-    markers = [
-        Marker((column + 0.5) * wide, height - (row + 0.5) * high, number)
-        for (column, row), number in marked.items()
-    ]
-    if len(markers) > _MOST_NUMBERED:
-        markers = [each._replace(number=None) for each in markers]
+
+    def mark(numbered: Iterable[tuple[int, tuple[int, int] | None]]) -> list[Marker]:
+        """One marker to a spot, with the lowest number."""
+        marked = {at: number for number, at in sorted(numbered, reverse=True) if at}
+        few = len(marked) <= _MOST_NUMBERED
+        return [
+            Marker((column + 0.5) * wide, height - (row + 0.5) * high, number if few else None)
+            for (column, row), number in marked.items()
+        ]
+
+    markers = mark((number, spots.spot_of(alarm)) for number, alarm in alarms)
+    found = [(n, spots.spot_at(each.place, each.t_us)) for n, each in enumerate(findings, 1)]
+    caught = mark(each for each in found if findings[each[0] - 1].alarm)
+    missed = mark(each for each in found if not findings[each[0] - 1].alarm)
+    unplaced = sum(at is None for _, at in found) if spots.layer is None else 0
 
     layered = up.name == "level"
     middle = 0.5 if layered else 0  # a layer's number stands beside its row, not below it
-    values = _round_values(up.low, up.low + up.step * up.bins - layered, height / 26, whole=True)
+    values = round_values(up.low, up.low + up.step * up.bins - layered, height / 26, whole=True)
     plot = Plot(
         wide * across.bins,
         height,
         [
             Tick((value - across.low) / across.step * wide, f"{value:g}")
-            for value in _round_values(
+            for value in round_values(
                 across.low, across.low + across.step * across.bins, wide * across.bins / 60, True
             )
         ],
@@ -108,43 +117,8 @@ def map_chart(
         (_TITLES[across.name], _TITLES[up.name]),
     )
     ordered = sorted(paths, key=lambda level: level in ("unjudged", "gap"))
-    return MapChart(spots, plot, {level: "".join(paths[level]) for level in ordered}, markers)
-
-
-def width_chart(layers: Sequence[Layer]) -> WidthChart | None:
-    """Mean width and its standard deviation by layer, in the unit that was last in use."""
-    measured = [each for each in layers if each.layer is not None and each.width_mean is not None]
-    if not measured:
-        return None
-    unit, height = max(measured, key=lambda each: each.last_us).unit, 170
-    rows = [
-        (each.layer or 0, each.width_mean or 0, each.width_sd or 0)
-        for each in measured
-        if each.unit == unit
-    ]
-    first, last = min(rows)[0] - 0.5, max(rows)[0] + 0.5
-    low, high = min(mean - sd for _, mean, sd in rows), max(mean + sd for _, mean, sd in rows)
-    margin = max(0.15 * (high - low), 0.02 * high, 1e-3)
-    low, high = low - margin, high + margin
-
-    def at(layer: float, width: float) -> tuple[float, float]:
-        x, y = (layer - first) / (last - first), (high - width) / (high - low)
-        return round(x * _PLOT_WIDTH, 1), round(y * height, 1)
-
-    edges = [(first, *rows[0][1:]), *rows, (last, *rows[-1][1:])]
-    plot = Plot(
-        _PLOT_WIDTH,
-        height,
-        [Tick(at(v, low)[0], f"{v:g}") for v in _round_values(first, last, 14, whole=True)],
-        [Tick(at(first, v)[1], f"{v:g}") for v in _round_values(low, high, 5)],
-        ("Layer", f"Width ({unit})"),
-    )
-    return WidthChart(
-        plot,
-        [at(layer, mean) for layer, mean, _ in rows],
-        [at(layer, mean + sd) for layer, mean, sd in edges]
-        + [at(layer, mean - sd) for layer, mean, sd in reversed(edges)],
-    )
+    joined = {level: "".join(paths[level]) for level in ordered}
+    return MapChart(spots, plot, joined, markers, caught, missed, unplaced)
 
 
 def _gap_rows(spots: Map, outages: Sequence[Outage]) -> dict[int, float]:
@@ -165,7 +139,7 @@ def _levels(spot: Spot) -> list[str]:
     return [flagged if spot.flagged else "clean", *(["unjudged"] if spot.unjudged else [])]
 
 
-def _round_values(low: float, high: float, most: float, whole: bool = False) -> list[float]:
+def round_values(low: float, high: float, most: float, whole: bool = False) -> list[float]:
     """About `most` values from `low` to `high`, in steps of 1, 2 or 5 times a power of ten."""
     least = max((high - low) / max(most, 1), 1 if whole else 1e-9)
     power = 10.0 ** math.floor(math.log10(least))

@@ -25,17 +25,20 @@ MAX_PICTURED, MAX_ROWS = 200, 2000
 _NEARBY_US = 2_000_000
 
 
-def write_report(folder: DataFolder, job: str, out: Path | None = None) -> list[Path]:
+def write_report(
+    folder: DataFolder, job: str, out: Path | None = None, reference: str | None = None
+) -> list[Path]:
     """Write a job's report to `out`, and its CSV files beside it; return their paths.
 
-    `out` may be a folder. The default is JOB-report.html in the current one.
+    `out` may be a folder. The default is JOB-report.html in the current one. `reference` is the
+    job to show beside it in the trends.
     """
     if out is None or out.is_dir():
         out = (out or Path()) / f"{file_stem(job)}.html"
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} is neither a folder nor a name that ends in .html; give one")
     with folder.reading() as db:
-        build = Build(db, job, folder.is_monitored)
+        build = Build(db, job, folder.is_monitored, reference)
         contents = {out: report_html(build).encode()} | {
             out.with_name(f"{out.stem}-{table}.csv"): table_csv(build, table) for table in TABLES
         }

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Callable, Iterator
 
 from meltwatch.report.build import Build
@@ -69,12 +70,48 @@ def _changes(build: Build) -> Rows:
         yield _time(each.t_us), each.who, each.via, action, each.detail
 
 
+def _findings(build: Build) -> Rows:
+    yield (
+        "number", "label", "caught", "alarm", "layer", "track", "x_mm", "y_mm", "z_mm",
+        "judged", "flagged",
+    )  # fmt: skip
+    for number, each in enumerate(build.assessment.findings, 1):
+        caught = "yes" if each.alarm else "no"
+        yield number, each.label, caught, each.alarm, *each.place[1:], each.judged, each.flagged
+
+
+def _trends(build: Build) -> Rows:
+    yield "measure", "unit", "layer", "frames", "mean", "sd", "reference", "reference_mean"
+    for name, own, reference in build.trends:
+        means = {each.layer: _rounded(each.mean) for each in reference}
+        for each in own:
+            figures = each.frames, _rounded(each.mean), _rounded(each.sd)
+            yield name, each.unit, each.layer, *figures, build.reference, means.get(each.layer)
+
+
+def _acceptance(build: Build) -> Rows:
+    assessment, signed = build.assessment, build.assessment.signed
+    yield (
+        *assessment.part._fields, "result", "coverage", *(each.rule for each in assessment.checks),
+        "decision", "signed_by", "signed_at", "note", "changed_since",
+    )  # fmt: skip
+    changed = "yes" if assessment.is_outdated else "no"
+    signature = signed and (signed.decision, signed.who, _time(signed.t_us), signed.note, changed)
+    yield (
+        *assessment.part, assessment.result, math.floor(assessment.coverage.share * 1e6) / 1e6,
+        *(each.outcome for each in assessment.checks), *(signature or [None] * 5),
+    )  # fmt: skip
+
+
 TABLES: dict[str, Callable[[Build], Rows]] = {
     "layers": _layers,
     "alarms": _alarms,
     "gaps": _gaps,
     "settings": _settings,
     "changes": _changes,
+    "findings": _findings,
+    "trends": _trends,
+    "acceptance": _acceptance,
 }
 
 
@@ -86,6 +123,10 @@ def table_csv(build: Build, table: str) -> bytes:
         cells = (build.name if index else "job", *row)
         writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue().encode("utf-8-sig")
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.6g}")
 
 
 def _time(t_us: int) -> str:

@@ -22,6 +22,7 @@ def environment(*packages: str) -> Environment:
     )
     for name in ("moment", "clock", "duration", "counted", "percent", "sentence", "place"):
         jinja.filters[name] = getattr(wording, name)
-    jinja.filters["unmonitored"] = wording.unmonitored
+    for name in ("unmonitored", "reason", "css_text"):
+        jinja.filters[name] = getattr(wording, name)
     jinja.filters["number"] = "{:,}".format
     return jinja

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from meltwatch_stream.review.acceptance import Assessment, RuleCheck
     from meltwatch_stream.store.queries.coverage import Coverage
 
 
@@ -35,6 +36,29 @@ def unmonitored(coverage: "Coverage") -> str:
     timed = [duration(coverage.unmonitored_us)] if coverage.unmonitored_us else []
     start = ["its start"] if coverage.start_unseen else []
     return " and ".join(start + timed) or ("unknown" if coverage.outages else "none")
+
+
+def reason(check: "RuleCheck", assessment: "Assessment") -> str:
+    """What an acceptance rule found."""
+    count, coverage = check.breaches, assessment.coverage
+    match check.rule:
+        case "low_coverage":
+            share = percent(coverage.share)
+            judged = f"its start went unseen, and {share} of the rest"
+            judged = judged if coverage.start_unseen else f"{share} of the job"
+            return f"{judged} was judged; the least is {assessment.min_coverage * 100:g}%"
+        case "open_alarm":
+            return f"alarms active or unacknowledged: {count or 'none'}"
+        case "defect_alarm":
+            return f"defect alarms not labelled ok: {count or 'none'}"
+        case "out_of_band":
+            return f"alarms for a measure outside its band: {count or 'none'}"
+    return f"defects found by inspection or labelled by a person: {count or 'none'}"
+
+
+def css_text(text: str) -> str:
+    """For a quoted string in a style sheet."""
+    return "".join(each if each.isalnum() else f"\\{ord(each):06x}" for each in text)
 
 
 def counted(count: int, noun: str) -> str:

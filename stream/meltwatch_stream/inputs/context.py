@@ -34,6 +34,8 @@ class ContextTrack:
         self, stale_s: float, job: str | None, job_changed: Callable[[str | None, int], None]
     ) -> None:
         self.signals = SignalTrack()
+        self.applied: Callable[[ContextMessage, str | None, int], None] = lambda *_: None
+        """Is given each message as it takes effect, with the job then open and the time."""
         self.current = self._said = None if job is None else Context(stale=True, job=job)
         self._stale_s, self._job_changed = stale_s, job_changed
         self._waiting: list[tuple[int, int, ContextMessage]] = []
@@ -122,6 +124,7 @@ class ContextTrack:
             self.set_job(job)
             self.signals.forget_stopped(t_us)
             self._job_changed(job, t_us)
+        self.applied(message, job, t_us)
         if message.signals is not UNSET:
             self.signals.set(message.signals, t_us, until_us)
 

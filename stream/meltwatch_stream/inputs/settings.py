@@ -9,9 +9,10 @@ from jmespath.exceptions import JMESPathError
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator, model_validator
 
 from meltwatch_stream.inputs.context import FIELDS
-from meltwatch_stream.messages import MAX_SIGNALS
+from meltwatch_stream.messages import MAX_SIGNALS, PART_FIELDS
 
 MAX_INPUTS = 64
+_MAPPED = FIELDS + PART_FIELDS
 _STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 _LOGIN = ("username", "password_file", "cert_file", "key_file", "server_cert_file")
 
@@ -36,7 +37,7 @@ class TimePath(ValuePath):
     unit: Literal["s", "ms", "us", "ns"] = "us"
 
 
-_PATHS: dict[str, Any] = dict.fromkeys(FIELDS, (ValuePath | None, None))
+_PATHS: dict[str, Any] = dict.fromkeys(_MAPPED, (ValuePath | None, None))
 _ContextPaths: Any = create_model("_ContextPaths", __config__=_STRICT, **_PATHS)
 
 
@@ -57,7 +58,7 @@ class InputSettings(_ContextPaths):
     @property
     def paths(self) -> dict[str, ValuePath]:
         """By the field that each gives, such as `x_mm` or `signals.photodiode`."""
-        fields = {name: path for name in ("t_us", *FIELDS) if (path := getattr(self, name))}
+        fields = {name: path for name in ("t_us", *_MAPPED) if (path := getattr(self, name))}
         return fields | {f"signals.{name}": path for name, path in self.signals.items()}
 
     @field_validator("topic")

@@ -7,7 +7,7 @@ from typing import Any, get_args, get_type_hints
 
 from meltwatch_stream.inputs.context import bare
 from meltwatch_stream.inputs.settings import TimePath, ValuePath
-from meltwatch_stream.messages import Context
+from meltwatch_stream.messages import PART_FIELDS, Context
 
 _US_PER = {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}
 _SWITCH = {"true": 1, "on": 1, "false": 0, "off": 0}
@@ -15,7 +15,7 @@ _KINDS = {name: get_args(kind)[:1] for name, kind in get_type_hints(Context).ite
 
 
 def is_text(field: str) -> bool:
-    return _KINDS.get(field) == (str,)
+    return _KINDS.get(field) == (str,) or field in PART_FIELDS
 
 
 def converter(field: str, path: ValuePath) -> Callable[[Any], object]:

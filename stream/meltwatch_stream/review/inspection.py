@@ -15,6 +15,7 @@ from meltwatch_stream.store import job_totals, kinds, log
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import GOOD, Label
+from meltwatch_stream.store.queries.findings import add_unseen
 from meltwatch_stream.store.queries.waypoints import Waypoints
 
 MAX_RANGES = 500_000
@@ -58,7 +59,7 @@ class Inspection(Struct, frozen=True):
 def preview_inspection(folder: DataFolder, table: Path, placement: Placement) -> Inspection:
     """What an import would label."""
     with folder.reading() as db:
-        result, _, slips = _match(db, table, placement)
+        result, _, slips, _ = _match(db, table, placement)
     return replace(result, warnings=result.warnings + slips)
 
 
@@ -77,7 +78,7 @@ def import_inspection(
     for another, unless `new_kind`.
     """
     with folder.reading() as db:
-        result, found, slips = _match(db, table, placement)
+        result, found, slips, unmatched = _match(db, table, placement)
     if slips and not new_kind:
         raise InputError(f"{table}, {slips[0]}. Nothing was stored")
     if not found or not (skip_unmatched or all(row.frames for row in result.rows)):
@@ -96,11 +97,16 @@ def import_inspection(
                 repeat = f"these results were already imported, as label set {number}"
                 return replace(result, number=number, warnings=[*result.warnings, repeat])
         number = labels.add(db, actor or log.Actor.local(), "inspection", note, found)
+        for each in unmatched:
+            if each.label != GOOD:
+                add_unseen(db, number, each.line, each.job, each.label, each.bounds)
     return replace(result, number=number)
 
 
-def _match(db: Db, table: Path, placement: Placement) -> tuple[Inspection, list[Label], list[str]]:
-    """What the file matches, its labels, and its likely slips."""
+def _match(
+    db: Db, table: Path, placement: Placement
+) -> tuple[Inspection, list[Label], list[str], list[InspectedRegion]]:
+    """What the file matches, its labels, its likely slips, and the rows that match nothing."""
     waypoints_of = cache(lambda job: Waypoints(db, job))
 
     @cache
@@ -135,7 +141,7 @@ def _match(db: Db, table: Path, placement: Placement) -> tuple[Inspection, list[
     if all(region.label != GOOD for region in regions):
         warnings.append("no row has the label 'inspected', so no frame becomes good")
     new_kinds, slips = _new_kinds(regions, kinds.known(db))
-    return Inspection(rows, warnings, new_kinds=tuple(new_kinds)), found, slips
+    return Inspection(rows, warnings, new_kinds=tuple(new_kinds)), found, slips, unmatched
 
 
 def _new_kinds(regions: list[InspectedRegion], known: list[str]) -> tuple[list[str], list[str]]:

@@ -53,6 +53,7 @@ Point: TypeAlias = Annotated[list[float], Field(min_length=2, max_length=2)]
 Points: TypeAlias = Annotated[list[Point], Field(min_length=2), AfterValidator(_rising)]
 Band: TypeAlias = Annotated[tuple[float, float], AfterValidator(_ascending)]
 BrokerUrl: TypeAlias = Annotated[str, AfterValidator(lambda url: str(BrokerAddress.parse(url)))]
+Outcome: TypeAlias = Literal["pass", "review", "fail"]
 Threshold: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -251,6 +252,23 @@ class OpcUaSettings(Section):
     )
 
 
+class AcceptanceSettings(Section):
+    """What a job's report makes of each rule that is broken: pass, review or fail."""
+
+    min_coverage: float = Field(
+        0.99, ge=0, le=1, description="The least share of a job that must have been judged."
+    )
+    low_coverage: Outcome = Field("review", description="Less than that was judged.")
+    open_alarm: Outcome = Field("review", description="An alarm is active or unacknowledged.")
+    defect_alarm: Outcome = Field(
+        "review", description="A defect or novelty alarm has not been labelled ok."
+    )
+    out_of_band: Outcome = Field("review", description="A measure or signal left its band.")
+    confirmed_defect: Outcome = Field(
+        "fail", description="An inspection found a defect, or a person labelled one."
+    )
+
+
 class RecipeSettings(Section):
     """A named set-up. Its camera and pool settings lie over the cell's own."""
 
@@ -260,6 +278,7 @@ class RecipeSettings(Section):
     )
     camera: CameraSettings = CameraSettings()
     pool: PoolSettings = PoolSettings()
+    acceptance: AcceptanceSettings = AcceptanceSettings()
     signal_bands: dict[str, Band] = Field(
         {}, description="Bands for signals, by name.", examples=[{"photodiode": [0.4, 0.9]}]
     )
@@ -334,6 +353,7 @@ class Settings(RecipeSettings):
                 update={
                     "camera": _overlay(self.camera, recipe.camera),
                     "pool": _overlay(self.pool, recipe.pool),
+                    "acceptance": _overlay(self.acceptance, recipe.acceptance),
                     "signal_bands": self.signal_bands | recipe.signal_bands,
                 }
             )

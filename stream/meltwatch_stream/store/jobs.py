@@ -6,11 +6,13 @@ from typing import NamedTuple
 from meltwatch_models.errors import InputError
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store import log, recipes
-from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.folder import Db, get_state, set_state
 from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.rows import insert, select, value
 
 MAX_NAME = 200
+_LONGEST_LEFT_US = 150 * 10**6
+"""A note that holds for longer than this dates from before the clock was set back."""
 _ONLY_REPLAYED = """
     DELETE FROM jobs WHERE ended_us IS NULL AND name IN (SELECT name FROM jobs WHERE recorded)
     AND NOT EXISTS (SELECT 1 FROM layers WHERE job = name AND last_us >= started_us)"""
@@ -51,6 +53,20 @@ def add_recorded(
 def pauses(db: Db, job: str) -> list[tuple[int, int]]:
     rows = db.execute("SELECT first_us, last_us FROM pauses WHERE job = ?", (job,))
     return [(first_us, last_us) for first_us, last_us in rows]
+
+
+def is_used(db: Db, job: str) -> bool:
+    """Whether starting `job` would add to one that has ended."""
+    return job != open_job(db) and bool(open_periods(db, job))
+
+
+def leave_to_cell(db: Db, until_us: int) -> None:
+    """Note that the cell repeats its job's name, and so would undo a change by hand."""
+    set_state(db, "cell names jobs", until_us)
+
+
+def is_left_to_cell(db: Db) -> bool:
+    return bool(0 < get_state(db, "cell names jobs", 0) - now_us() < _LONGEST_LEFT_US)
 
 
 def switch(db: Db, actor: log.Actor, job: str | None, t_us: int | None = None) -> str:

@@ -15,6 +15,7 @@ class Event(StrEnum):
 
     # A job
     START_JOB, END_JOB, ARCHIVE, RESTORE = "start job", "end job", "archive", "restore"
+    DESCRIBE_PART, SIGN_OFF = "describe part", "sign off"
     # A recipe
     CONFIGURE, SELECT_RECIPE, ADJUST = "configure", "select recipe", "adjust"
     SET_ASIDE, REFUSE = "set aside", "refuse"

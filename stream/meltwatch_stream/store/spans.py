@@ -49,3 +49,20 @@ def add(db: Db, messages: Sequence[FrameMessage]) -> list[Sequence[FrameMessage]
 def of_job(db: Db, job: str) -> list[Span]:
     """In the order in which they were seen, whatever the clock did."""
     return select(db, Span, "spans WHERE job = ? ORDER BY rowid", (job,))
+
+
+def add_laser_off(db: Db, job: str, times_us: tuple[int, int]) -> None:
+    """Note, or lengthen, a time in which the cell kept saying that the laser was off."""
+    row = {"job": job, "first_us": times_us[0], "last_us": times_us[1]}
+    insert(db, "laser_off", "UPDATE SET last_us = excluded.last_us", **row)
+
+
+def laser_off(db: Db, job: str, first_us: int, last_us: int) -> list[tuple[int, int]]:
+    """Those of these times that may reach into the given one."""
+    rows = db.execute(
+        """SELECT first_us, last_us FROM laser_off WHERE job = ?1 AND first_us BETWEEN ifnull((
+               SELECT max(first_us) FROM laser_off WHERE job = ?1 AND first_us <= ?2
+           ), ?2) AND ?3""",
+        (job, first_us, last_us),
+    )
+    return [(since_us, until_us) for since_us, until_us in rows]

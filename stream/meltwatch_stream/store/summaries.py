@@ -10,13 +10,16 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from meltwatch_stream.measures import series_of
+from meltwatch_stream.measures import Series, series_of
 from meltwatch_stream.messages import Context, FrameMessage
 from meltwatch_stream.store import layer_measures, spans
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.rows import adding, insert
 
+SCORE = "score"
+"""Its name among the `layer_measures`."""
 SCORE_BINS = 200
 STRETCH_MM = 1.0
 _RECORDED_US = 250_000
@@ -56,7 +59,7 @@ def add(db: Db, messages: Sequence[FrameMessage], after_seq: int, recorded: bool
         counts["lost"] = lost
         scored = np.array([frame.score for frame in frames if frame.score is not None])
         series = list(series_of(frames))
-        layer_measures.add(db, place.job, place.layer, series)
+        layer_measures.add(db, place.job, place.layer, [*series, *_score_series(scored)])
         means = {name: float(f"{values.sum() / len(values):.5g}") for name, _, values in series}
         _, unit, widths = series[0] if "width" in means else (None, None, np.empty(0))
         times = {"first_us": first.t_us, "last_us": last.t_us}
@@ -102,6 +105,10 @@ def _stretches(messages: Sequence[FrameMessage]) -> Iterator[list[FrameMessage]]
     keyed = ((_cell(context), settings, list(frames)) for (context, settings), frames in alike)
     for _, parts in groupby(keyed, itemgetter(0, 1)):
         yield list(chain.from_iterable(part[2] for part in parts))
+
+
+def _score_series(scored: NDArray[np.float64]) -> list[Series]:
+    return [Series(SCORE, "", scored)] if len(scored) else []
 
 
 def _briefly(frames: list[FrameMessage]) -> Iterator[list[FrameMessage]]:

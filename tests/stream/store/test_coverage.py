@@ -141,6 +141,16 @@ def test_a_slow_camera_has_no_gap_between_its_frames(cell):
     assert cell.gaps() == [("no frames", 18, 40, 3, 4)]
 
 
+def test_a_triggered_camera_may_pause_while_the_cell_says_that_the_laser_is_off(cell):
+    cell.job("j", 0)
+    for from_s in (0, 10, 20):
+        cell.sees(from_s, from_s + 5)
+    cell.job(None, 25)
+    spans.add_laser_off(cell.db, "j", (at(5), at(10)))
+    spans.add_laser_off(cell.db, "j", (at(15), at(17)))
+    assert cell.gaps() == [("no frames", 17, 20)]
+
+
 def test_an_alarm_that_goes_on_into_the_next_job_is_in_both_and_in_its_archive(cell, tmp_path):
     cell.job("j", 0)
     first = cell.sees(0, 2, "defect")

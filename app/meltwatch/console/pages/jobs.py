@@ -1,4 +1,4 @@
-"""Jobs: start and end one, its defect map, and its report."""
+"""Jobs: start and end one, its defect map, its part and sign-off, and its report."""
 
 from typing import Annotated
 from urllib.parse import quote
@@ -6,27 +6,37 @@ from urllib.parse import quote
 from fastapi import APIRouter, Body, Query
 from fastapi.responses import HTMLResponse, Response
 
-from meltwatch.console.visit import Done, Name, Visit, document, done
+from meltwatch.console.visit import Done, Name, Sure, Visit, document, done, question
 from meltwatch.report.build import Build
 from meltwatch.report.document import file_stem, report_html
 from meltwatch.report.tables import TABLES, table_csv
 from meltwatch_models.errors import InputError
+from meltwatch_stream.review.acceptance import MAX_NOTE, assess
 from meltwatch_stream.review.reference import label_reference_job
-from meltwatch_stream.store import job_totals, jobs
+from meltwatch_stream.store import jobs
 from meltwatch_stream.store.log import Actor
+from meltwatch_stream.store.parts import Part
 from meltwatch_stream.store.queries import places
 
 router = APIRouter()
 _LISTED = 100
+_Text = Annotated[str, Body(max_length=MAX_NOTE)]
 
 
 @router.get("/jobs")
 def job_list(visit: Visit, find: str = "") -> HTMLResponse:
+    monitored = visit.folder.is_monitored
     with visit.folder.reading() as db:
         names = dict.fromkeys(each.name for each in reversed(jobs.open_periods(db)))
         found = [name for name in names if find.strip().casefold() in name.casefold()]
-        listed, open_job = [job_totals.job(db, name) for name in found[:_LISTED]], jobs.open_job(db)
-    return visit.page("jobs.html", jobs=listed, found=len(found), find=find, open_job=open_job)
+        return visit.page(
+            "jobs.html",
+            jobs=[assess(db, name, monitored) for name in found[:_LISTED]],
+            found=len(found),
+            find=find,
+            open_job=jobs.open_job(db),
+            by_cell=monitored and jobs.is_left_to_cell(db),
+        )
 
 
 @router.get("/job")
@@ -69,13 +79,42 @@ def table(visit: Visit, name: Name, table: str) -> Response:
 
 
 @router.post("/api/start-job")
-def start_job(visit: Visit, name: Annotated[Name, Body(embed=True)]) -> Done:
-    return done(visit.control.start_job(name.strip()))
+def start_job(visit: Visit, name: Annotated[Name, Body()], sure: Sure = False) -> Done:
+    with visit.folder.reading() as db:
+        if jobs.is_used(db, name := name.strip()) and not sure:
+            return question(
+                f"There already is a job {name}. Go on with that same part? Another part needs "
+                "a name of its own, or the two would share one report."
+            )
+    return done(visit.control.start_job(name, resume=sure))
 
 
 @router.post("/api/end-job")
 def end_job(visit: Visit) -> Done:
     return done(visit.control.end_job())
+
+
+@router.post("/api/describe-part")
+def describe_part(
+    visit: Visit,
+    name: Annotated[Name, Body()],
+    part_number: _Text,
+    serial: _Text,
+    material: _Text,
+    operator: _Text,
+) -> Done:
+    part = Part(part_number, serial, material, operator)
+    return done(visit.control.describe_part(name, **part._asdict()))
+
+
+@router.post("/api/accept-job")
+def accept_job(visit: Visit, name: Annotated[Name, Body()], note: _Text, basis: _Text) -> Done:
+    return done(visit.control.sign_off(name, "accepted", note, basis))
+
+
+@router.post("/api/reject-job")
+def reject_job(visit: Visit, name: Annotated[Name, Body()], note: _Text, basis: _Text) -> Done:
+    return done(visit.control.sign_off(name, "rejected", note, basis))
 
 
 @router.post("/api/reference-job")

@@ -186,8 +186,12 @@ class _Timeline:
             is_known = before and after and (after.lost or after.run != before.run)
             if is_known or not (self._live or is_unwritten):
                 slack_us = 0
-            gaps = [each for each in _without(times, self._closed) if _length([each]) > slack_us]
-            lost = after.lost if after else 0
+            lost, gaps = after.lost if after else 0, _without(times, self._closed)
+            if not is_known and _length(gaps) > slack_us and self._cause(times, 0) == "no frames":
+                gaps = _without(times, self._closed + spans.laser_off(self._db, self._job, *times))
+            gaps = [each for each in gaps if _length([each]) > slack_us]
+            if not (gaps or lost or (after and not before)):
+                continue
             ends = (
                 before and _place(self._db, before.run, before.last_seq),
                 after and _place(self._db, after.run, after.first_seq),

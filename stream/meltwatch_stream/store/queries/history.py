@@ -9,8 +9,9 @@ from meltwatch_models.info import Capture, NodeValue
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.store import alarms, log, verdicts
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.labelling.labels import GOOD
 from meltwatch_stream.store.log import Event
-from meltwatch_stream.store.rows import value
+from meltwatch_stream.store.rows import column, value
 
 _KEPT = """SELECT frames.run, seq, t_us, job, layer, track, x_mm, y_mm, verdict, score, model,
            settings, label FROM frames LEFT JOIN labels ON labels.id = label_id"""
@@ -90,13 +91,37 @@ def settings_in(db: Db, job: str) -> list[Used]:
     return [Used._make((*row, settings_of(db, *row[:2]))) for row in rows.fetchall()]
 
 
+def acceptance_rules(db: Db, job: str) -> list[dict[str, Any]]:
+    """Each set of rules that was in force during a job; an empty one where none was recorded."""
+    at = "SELECT settings FROM stretches WHERE run = spans.run AND last_seq >= spans.{}_seq"
+    first, last = (f"({at.format(end)} ORDER BY last_seq LIMIT 1)" for end in ("first", "last"))
+    query = f"""SELECT DISTINCT json_extract(settings, '$.acceptance') FROM spans
+                JOIN run_settings USING (run) WHERE job = ? AND number BETWEEN {first} AND {last}"""
+    return [json.loads(each or "{}") for each in column(db, query, job)]
+
+
+def reference_job(db: Db, recipe: str | None, other_than: str) -> str | None:
+    """The job of this recipe that was last labelled good as a whole."""
+    query = """SELECT job FROM label_sets
+               CROSS JOIN labels ON labels.id = (
+                   SELECT max(id) FROM labels WHERE label_set = label_sets.id)
+               CROSS JOIN stretches AS s ON s.run = labels.run AND s.last_seq = labels.last_seq
+               JOIN run_settings AS used ON used.run = s.run AND number = s.settings
+               WHERE origin = 'reference job' AND undone_us IS NULL AND job != ?
+                   AND json_extract(used.settings, '$.recipe') IS ?
+               ORDER BY label_sets.t_us DESC"""
+    found: str | None = value(db, query, other_than, recipe)
+    return found
+
+
 def changes_to(db: Db, job: str, used: list[Used]) -> list[log.LogEntry]:
     """What was done while a job was open, and to its alarms and frames at any time."""
     sets = """SELECT CAST(label_set AS TEXT) FROM json_each(:spans) CROSS JOIN labels
               WHERE run = json_extract(value, '$[0]') AND last_seq >= json_extract(value, '$[1]')
                   AND first_seq <= json_extract(value, '$[2]')"""
     condition = f"""CASE
-        WHEN restored OR action IN (:START_JOB, :END_JOB, :ARCHIVE, :RESTORE) THEN subject = :job
+        WHEN restored OR action IN (:START_JOB, :END_JOB, :ARCHIVE, :RESTORE, :DESCRIBE_PART,
+            :SIGN_OFF) THEN subject = :job
         WHEN action = :ACKNOWLEDGE THEN subject IN (SELECT id FROM alarms WHERE {alarms.OF_JOB})
         WHEN action IN (:LABEL, :UNDO_LABEL) THEN subject IN ({sets})
         -- What this cell did while a restored job ran elsewhere has nothing to do with it.
@@ -113,18 +138,22 @@ def changes_to(db: Db, job: str, used: list[Used]) -> list[log.LogEntry]:
 def label_within(db: Db, run: str, first_seq: int, last_seq: int) -> str | None:
     """The labels in force among a range's kept frames, each as "partly" unless one covers it all.
 
-    One frame labelled good must not make a whole alarm read as a false one.
+    One frame labelled good must not make a whole alarm read as a false one. An inspection's
+    finding lies somewhere in its frames, so it confirms the alarm as a whole.
     """
     rows = db.execute(
-        """SELECT label, sum(iif(somewhere, 0, min(last_seq, ?3) - max(first_seq, ?2) + 1))
+        """SELECT label, sum(iif(somewhere, 0, min(last_seq, ?3) - max(first_seq, ?2) + 1)),
+               max(somewhere)
            FROM labels WHERE id IN (
                SELECT label_id FROM frames WHERE run = ?1 AND seq BETWEEN ?2 AND ?3)
            GROUP BY label ORDER BY 2 DESC""",
         (run, first_seq, last_seq),
     ).fetchall()
+    if any(found for *_, found in rows):
+        return ", ".join(label for label, *_ in rows if label != GOOD)
     if len(rows) == 1 and rows[0][1] > last_seq - first_seq:
         return str(rows[0][0])
-    return ", ".join(f"partly {label}" for label, _ in rows) or None
+    return ", ".join(f"partly {label}" for label, *_ in rows) or None
 
 
 def kept(db: Db, run: str, first_seq: int, last_seq: int, most: int) -> list[Kept]:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.summaries import Place, place_of
 
 View: TypeAlias = Literal["x", "y", "top", "time"]
 Extent: TypeAlias = dict[str, tuple[float, float]]
@@ -90,14 +91,18 @@ class Map:
 
     def spot_of(self, alarm: Alarm) -> tuple[int, int] | None:
         """The column and row in which an alarm began, if it is on this map."""
-        context = alarm.context
-        if context is None or context.job != self.job or context.layer not in self.starts_us:
+        return self.spot_at(place_of(alarm.context), alarm.first_us)
+
+    def spot_at(self, place: Place, t_us: int | None) -> tuple[int, int] | None:
+        if place.job != self.job or self.layer not in (None, place.layer):
             return None
+        start_us = self.starts_us.get(place.layer)
+        level = self.no_layer if place.layer is None else place.layer
         values = {
-            "x_mm": None if context.stale else context.x_mm,
-            "y_mm": None if context.stale else context.y_mm,
-            "level": self.no_layer if context.layer is None else context.layer,
-            "into_s": (alarm.first_us - self.starts_us[context.layer]) / 1e6,
+            "x_mm": place.x_mm,
+            "y_mm": place.y_mm,
+            "level": level if 0 <= level - self.up.low < self.up.bins * self.up.step else None,
+            "into_s": None if start_us is None or t_us is None else (t_us - start_us) / 1e6,
         }
         across, up = values[self.across.name], values[self.up.name]
         if across is None or up is None:
