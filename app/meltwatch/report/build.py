@@ -5,7 +5,7 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from meltwatch.report import charts
-from meltwatch.report.trends import Trend, TrendChart, trend_chart, trends_of
+from meltwatch.report.trends import LayerTrend, TrendChart, trend_chart, trends_of
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.acceptance import BAND_KINDS, DEFECT_KINDS, assess
 from meltwatch_stream.store import job_totals, jobs, log
@@ -81,7 +81,7 @@ class Build:
         return history.reference_job(self.db, recipe, self.name)
 
     @cached_property
-    def trends(self) -> list[Trend]:
+    def trends(self) -> list[LayerTrend]:
         return trends_of(self.db, self.name, self.reference)
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.store.queries.coverage import Outage
-from meltwatch_stream.store.queries.findings import Finding
+from meltwatch_stream.store.queries.findings import InspectionFinding
 from meltwatch_stream.store.queries.places import Map, Spot
 
 WIDTH, LEFT, RIGHT, TOP, BOTTOM = 900, 58, 16, 14, 42
@@ -62,7 +62,7 @@ def map_chart(
     spots: Map,
     alarms: Sequence[tuple[int, Alarm]],
     outages: Sequence[Outage],
-    findings: Sequence[Finding],
+    findings: Sequence[InspectionFinding],
 ) -> MapChart:
     """`alarms` come with the numbers to mark them by."""
     across, up = spots.across, spots.up

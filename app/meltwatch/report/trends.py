@@ -16,7 +16,7 @@ _FULL_WIDTH, _WIDTH, _HEIGHT = 440, 366, 120
 Point = tuple[float, float]
 
 
-class Trend(NamedTuple):
+class LayerTrend(NamedTuple):
     name: str
     own: list[LayerMeasure]
     reference: list[LayerMeasure]
@@ -36,7 +36,7 @@ class TrendChart(NamedTuple):
     reference: list[Line]
 
 
-def trends_of(db: Db, job: str, reference: str | None) -> list[Trend]:
+def trends_of(db: Db, job: str, reference: str | None) -> list[LayerTrend]:
     """Each in the unit of the job's last layer; layers and references in another are left out."""
     others = _measures(db, reference) if reference else {}
     found = []
@@ -45,11 +45,11 @@ def trends_of(db: Db, job: str, reference: str | None) -> list[Trend]:
             [each for each in side if each.unit == layers[-1].unit]
             for side in (layers, others.get(name, []))
         )
-        found.append(Trend(name, own, theirs))
+        found.append(LayerTrend(name, own, theirs))
     return found
 
 
-def trend_chart(trend: Trend, unseen: set[int]) -> TrendChart | None:
+def trend_chart(trend: LayerTrend, unseen: set[int]) -> TrendChart | None:
     """None without layers. The job's line is broken at the layers that went `unseen`."""
     own, reference = (
         [(each.layer, each.mean, each.sd) for each in side if each.layer is not None]

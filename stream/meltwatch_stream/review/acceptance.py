@@ -31,10 +31,10 @@ class RuleCheck(NamedTuple):
 
 class Assessment(NamedTuple):
     job: job_totals.Job
-    part: parts.Part
+    part: parts.PartData
     coverage: coverage.Coverage
     min_coverage: float
-    findings: list[findings.Finding]
+    findings: list[findings.InspectionFinding]
     checks: list[RuleCheck]
     is_final: bool
     """The job has ended, and all its verdicts are stored."""

@@ -78,7 +78,7 @@ def import_inspection(
     for another, unless `new_kind`.
     """
     with folder.reading() as db:
-        result, found, slips, unmatched = _match(db, table, placement)
+        result, found, slips, _ = _match(db, table, placement)
     if slips and not new_kind:
         raise InputError(f"{table}, {slips[0]}. Nothing was stored")
     if not found or not (skip_unmatched or all(row.frames for row in result.rows)):
@@ -88,7 +88,7 @@ def import_inspection(
         )
     fetch_frames(folder, found)
     with folder.reading() as db:  # anew, since kept frames are placed more exactly
-        result, found, _ = _match(db, table, placement)
+        result, found, _, unmatched = _match(db, table, placement)
     offset = f", offset {placement.offset_mm} mm" if any(placement.offset_mm) else ""
     note = f"{table.name}{offset}, tolerance {placement.tolerance_mm:g} mm"
     with folder.writing() as db:

@@ -13,7 +13,7 @@ MAX_TEXT = 200
 Decision: TypeAlias = Literal["accepted", "rejected"]
 
 
-class Part(NamedTuple):
+class PartData(NamedTuple):
     part_number: str | None = None
     serial: str | None = None
     material: str | None = None
@@ -29,12 +29,12 @@ class SignOff(NamedTuple):
     basis: str
 
 
-def of_job(db: Db, job: str) -> Part:
-    return next(iter(select(db, Part, "parts WHERE job = ?", (job,))), Part())
+def of_job(db: Db, job: str) -> PartData:
+    return next(iter(select(db, PartData, "parts WHERE job = ?", (job,))), PartData())
 
 
 def describe(db: Db, actor: log.Actor, job: str, fields: Mapping[str, str | None]) -> str:
-    """Set some fields of a job's `Part`; an empty text clears one."""
+    """Set some fields of a job's `PartData`; an empty text clears one."""
     known, changes = of_job(db, job)._asdict(), {}
     for name, text in fields.items():
         if name not in known:

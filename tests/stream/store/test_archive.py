@@ -135,7 +135,7 @@ def test_an_open_job_a_used_folder_and_a_namesake_are_refused(cell, tmp_path):
     archive_job(cell.folder, "other", tmp_path / "archive")
     with pytest.raises(InputError, match="already there"):
         archive_job(cell.folder, "wall", tmp_path / "archive")
-    cell.control.start_job("wall")
+    cell.control.start_job("wall", resume=True)
     with pytest.raises(InputError, match="still open"):
         archive_job(cell.folder, "wall", tmp_path / "early")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["archive", "data"]

@@ -15,7 +15,7 @@ from meltwatch_stream.review.acceptance import MAX_NOTE, assess
 from meltwatch_stream.review.reference import label_reference_job
 from meltwatch_stream.store import jobs
 from meltwatch_stream.store.log import Actor
-from meltwatch_stream.store.parts import Part
+from meltwatch_stream.store.parts import PartData
 from meltwatch_stream.store.queries import places
 
 router = APIRouter()
@@ -103,7 +103,7 @@ def describe_part(
     material: _Text,
     operator: _Text,
 ) -> Done:
-    part = Part(part_number, serial, material, operator)
+    part = PartData(part_number, serial, material, operator)
     return done(visit.control.describe_part(name, **part._asdict()))
 
 

@@ -25,7 +25,7 @@ _LABELS_OF_JOB = """
         AND last_seq >= labels.first_seq)"""
 
 
-class Finding(NamedTuple):
+class InspectionFinding(NamedTuple):
     label: str
     place: Place
     """The middle of the frames that it may lie in; without frames, where the inspection put it."""
@@ -55,7 +55,7 @@ def add_unseen(
     )  # fmt: skip
 
 
-def of_job(db: Db, job: str, alarms: Sequence[Alarm]) -> list[Finding]:
+def of_job(db: Db, job: str, alarms: Sequence[Alarm]) -> list[InspectionFinding]:
     """By import and row, those without frames last. Any of `alarms` counts as catching one."""
     found, alarmed = {}, _AlarmedFrames(alarms)
     rows = db.execute(
@@ -69,11 +69,13 @@ def of_job(db: Db, job: str, alarms: Sequence[Alarm]) -> list[Finding]:
         *place, t_us, _, _ = stretches[len(stretches) // 2]
         alarm = next(filter(None, (alarmed.within(*span) for span in ranges)), None)
         judged, flagged = (sum(each[name] for each in stretches) for name in ("judged", "defect"))
-        found[set_us, False, number] = Finding(label, Place(*place), t_us, alarm, judged, flagged)
+        found[set_us, False, number] = InspectionFinding(
+            label, Place(*place), t_us, alarm, judged, flagged
+        )
     unseen = f"""SELECT set_us, line, label, {_PLACE} FROM unseen_findings WHERE job = ?
                  AND set_us NOT IN (SELECT t_us FROM label_sets WHERE undone_us NOT NULL)"""
     for set_us, line, label, *place in db.execute(unseen, (job,)):
-        found[set_us, True, line] = Finding(label, Place(*place), None, None, 0, 0)
+        found[set_us, True, line] = InspectionFinding(label, Place(*place), None, None, 0, 0)
     return [found[key] for key in sorted(found)]
 
 
