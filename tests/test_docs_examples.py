@@ -27,6 +27,7 @@ SERVERS = {"console": "CONSOLE", "opcua": "OPCUA"}
 RESULTS = {
     "cada": "pore (",
     "jobs": "archive",
+    "plant": "bracket-7.parquet",
     "python": "judged=9",
     "report": "bracket-7.html",
     "simulator": "simulated",
@@ -40,7 +41,7 @@ RESULTS = {
 def prepared(request, page, tmp_path, small_sim):
     """Put there what the page takes for granted; return the code and variables that it needs."""
     code, variables = "", {}
-    if page.stem in ("jobs", "labelling", "report", "retraining", "console"):
+    if page.stem in ("jobs", "labelling", "report", "retraining", "console", "plant"):
         model = request.getfixturevalue("sim_model")
         cell = record(tmp_path / "meltwatch-data" / "cell1", model, seconds=5, job="bracket-7")
         if page.stem == "retraining":

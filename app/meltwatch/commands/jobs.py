@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from meltwatch_stream.store.log import Actor
 
 app = typer.Typer(
-    help="List, start, end, sign off, archive and restore jobs.", no_args_is_help=True
+    help="List, start, end, sign off, export, archive and restore jobs.", no_args_is_help=True
 )
 JobName = Annotated[str, typer.Argument(metavar="JOB")]
 PartFlag = Annotated[str | None, typer.Option(metavar="TEXT", help="An empty text clears it.")]
@@ -134,6 +134,22 @@ def reject(
 ) -> None:
     """Sign an ended job off as rejected."""
     print_outcome(control.sign_off(job, "rejected", note), as_json)
+
+
+@app.command()
+@with_folder
+def export(
+    folder: "DataFolder",
+    job: JobName,
+    to: Annotated[Path, typer.Option("--out", metavar="FILE", help="Ends in .parquet or .csv.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Write one row for each frame: time, verdict, score, measures, context, signals and label."""
+    from meltwatch_stream.export import export_job
+
+    with progress() as report:
+        rows = export_job(folder.path, job, to, report)
+    print_outcome(f"wrote {rows:,} rows to {to}", as_json)
 
 
 @app.command()
