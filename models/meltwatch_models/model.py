@@ -216,7 +216,10 @@ def _same(trained: NodeValue, now: NodeValue) -> bool:
 
 def _read_info(metadata: dict[str, str], name: str) -> ModelInfo:
     if METADATA_KEY not in metadata:
-        raise InputError(f"{name} is an ONNX model, but not one of meltwatch's; {_REMEDY}")
+        raise InputError(
+            f"{name} is an ONNX model, but not one of meltwatch's; wrap a classifier with "
+            f"`meltwatch models import`, or {_REMEDY}"
+        )
     try:
         version = json.loads(metadata[METADATA_KEY])["format_version"]
         if version <= FORMAT_VERSION:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from meltwatch_training.data.dataset import Dataset, load_dataset
     from meltwatch_training.data.example import Example
     from meltwatch_training.evaluation import Evaluation, evaluate
+    from meltwatch_training.importing.importing import import_model
+    from meltwatch_training.importing.settings import ImportSettings
     from meltwatch_training.settings import TrainSettings
     from meltwatch_training.training import Training, train
 else:
@@ -24,9 +26,11 @@ else:
             "Dataset": "data.dataset",
             "Evaluation": "evaluation",
             "Example": "data.example",
+            "ImportSettings": "importing.settings",
             "TrainSettings": "settings",
             "Training": "training",
             "evaluate": "evaluation",
+            "import_model": "importing.importing",
             "load_dataset": "data.dataset",
             "train": "training",
         },
@@ -38,9 +42,11 @@ __all__ = [
     "Dataset",
     "Evaluation",
     "Example",
+    "ImportSettings",
     "TrainSettings",
     "Training",
     "evaluate",
+    "import_model",
     "load_dataset",
     "train",
 ]

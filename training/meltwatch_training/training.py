@@ -1,5 +1,6 @@
 """From a data set to a checked model file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,7 @@ from meltwatch_training.data.darkness import unlit
 from meltwatch_training.data.dataset import GOOD_NAMES, Dataset
 from meltwatch_training.data.provenance import list_original
 from meltwatch_training.data.splits import cap_classes
-from meltwatch_training.data.survey import survey
+from meltwatch_training.data.survey import Survey, survey
 from meltwatch_training.evaluation import answers
 from meltwatch_training.export.check import check_export
 from meltwatch_training.fitting.candidates import resolve
@@ -117,51 +118,69 @@ def train(
 ) -> Training:
     """Validate by groups, fit on everything, and export a model that has been checked."""
     settings = settings or TrainSettings()
+    # These matrices are too small to gain from threads, and one thread always sums alike.
+    with threadpool_limits(1, "blas"):
+        sides = sides_to_try(dataset, settings)
+        dataset, frames, left_out = read_lit(dataset, sides, settings, progress)
+        validation = Validation(dataset, frames, settings)
+        search = Search(validation, progress)
+        result = search.run()
+        point = OperatingPoint.choose(validation, result)
+        card = make_card(validation, point, resolve(result.recipe, settings), left_out)
+        progress(f"Training {result.recipe} on all groups", 0, 0)
+        return finish(validation, result, point, card, search)
+
+
+def read_lit(
+    dataset: Dataset, sides: set[int], settings: TrainSettings, progress: Progress
+) -> tuple[Dataset, Survey, list[str]]:
+    """The frames that show a lit pool, prepared; and the names of the others."""
     if not (dataset.labels == 0).any():
         raise InputError(
             f"there are no good frames, only {', '.join(dataset.classes[1:]) or 'nothing'}; "
             f"add a class named {' or '.join(GOOD_NAMES)}, or name the good one with --good"
         )
-    # These matrices are too small to gain from threads, and one thread always sums alike.
-    with threadpool_limits(1, "blas"):
-        frames = survey(dataset, sides_to_try(dataset, settings), progress)
-        if np.median(frames.images[BASE_SIDE][dataset.labels == 0].max(axis=(1, 2))) < 0:
-            raise InputError(
-                "most good frames hold only negative values; use the camera's own counts or "
-                "temperatures, or add an offset to all frames"
-            )
-        dark = unlit(frames.images[BASE_SIDE], dataset.labels == 0)
-        left_out = [dataset.examples[index].name for index in np.flatnonzero(dark)]
-        if left_out:
-            dataset, frames = dataset.subset(~dark), frames.only(~dark)
-        if settings.fps:
-            dataset = replace(
-                dataset, capture=dataset.capture.model_copy(update={"fps": settings.fps})
-            )
-        validation = Validation(dataset, frames, settings)
-        search = Search(validation, progress)
-        result = search.run()
-        point = OperatingPoint.choose(validation, result)
-        card = _card(validation, result, point, left_out)
-        progress(f"Training {result.recipe} on all groups", 0, 0)
-        model = _final_model(validation, result, point, card)
-    sample = frames.images[result.recipe.side][:BATCH].astype(np.float32)
+    frames = survey(dataset, sides, progress)
+    if np.median(frames.images[BASE_SIDE][dataset.labels == 0].max(axis=(1, 2))) < 0:
+        raise InputError(
+            "most good frames hold only negative values; use the camera's own counts or "
+            "temperatures, or add an offset to all frames"
+        )
+    dark = unlit(frames.images[BASE_SIDE], dataset.labels == 0)
+    left_out = [dataset.examples[index].name for index in np.flatnonzero(dark)]
+    if left_out:
+        dataset, frames = dataset.subset(~dark), frames.only(~dark)
+    if settings.fps:
+        dataset = replace(dataset, capture=dataset.capture.model_copy(update={"fps": settings.fps}))
+    return dataset, frames, left_out
+
+
+def finish(
+    validation: Validation, result: OutOfFold, point: OperatingPoint, card: Card, search: Search
+) -> Training:
+    """Fit on everything, and export and time the model."""
+    model = _final_model(validation, result, point, card)
+    sample = validation.survey.images[result.recipe.side][:BATCH].astype(np.float32)
     return Training(model, card, validation, result, point, search, latency_us(model.infer, sample))
 
 
-def _card(
-    validation: Validation, result: OutOfFold, point: OperatingPoint, unlit: list[str]
+def make_card(
+    validation: Validation,
+    point: OperatingPoint,
+    settings: TrainSettings,
+    unlit: list[str],
+    notes: Sequence[str] = (),
 ) -> Card:
-    classes, settings = validation.dataset.classes, validation.settings
+    classes = validation.dataset.classes
     figures = point.scored.figures(point.threshold, answers(classes))
     groups = figures.groups
     if len(groups) > _MOST_GROUP_ROWS:
         groups = sorted(groups, key=lambda each: each.caught - each.defects - each.false_alarms)
     return Card(
         data=DataSummary.of(validation),
-        settings=resolve(result.recipe, settings),
+        settings=settings,
         validation=figures.model_copy(update={"groups": groups[:_MOST_GROUP_ROWS]}),
-        warnings=cautions(validation, point, figures, unlit),
+        warnings=[*notes, *cautions(validation, point, figures, unlit)],
     )
 
 

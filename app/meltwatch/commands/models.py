@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meltwatch.commands.model_import import import_model
 from meltwatch.commands.retrain import FalseAlarmMargin, NowFlag, OriginalFlag, RecallMargin
 from meltwatch.folder_flags import with_folder
 from meltwatch.options import CellFlag, ConfigFlag, DataDirFlag, RecipeFlag, open_folder
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
     from meltwatch_stream.store.folder import DataFolder
     from meltwatch_stream.store.models import Entry
 
-app = typer.Typer(help="List, add, compare, promote and roll back models.", no_args_is_help=True)
+app = typer.Typer(
+    help="List, import, add, compare, promote and roll back models.", no_args_is_help=True
+)
+app.command("import")(import_model)
 ModelId = Annotated[str, typer.Argument(metavar="ID", help="A model's id, from `models list`.")]
 
 

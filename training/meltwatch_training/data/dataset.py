@@ -44,8 +44,8 @@ class Dataset:
         """Gather examples. Letter case is ignored, and all names for good become one class."""
         if len(examples) > MAX_FRAMES:
             raise InputError(f"{len(examples):,} frames are over the limit of {MAX_FRAMES:,}")
-        names = {label: _class_name(label) for label in {each.label for each in examples}}
-        found, wished = set(names.values()), good and _class_name(good)
+        names = {label: class_name(label) for label in {each.label for each in examples}}
+        found, wished = set(names.values()), good and class_name(good)
         if wished and wished not in found:
             raise InputError(f"--good is '{good}', but the classes are {_listed(sorted(found))}")
         kinds = sorted(name for name in found if name != wished and not means_good(name))
@@ -167,7 +167,7 @@ def _preference(name: str) -> tuple[int, str]:
     return (*MEANS_GOOD, name).index(name), name
 
 
-def _class_name(label: str) -> str:
+def class_name(label: str) -> str:
     """`OK.` must not become a kind of defect."""
     return unicodedata.normalize("NFKC", label).casefold().rstrip(". ") or label
 

@@ -24,6 +24,7 @@ class Graph:
         self.size = size
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
+        self._opsets = {"": OPSET, ML_DOMAIN: ML_OPSET}
 
     def op(self, kind: str, *operands: Operand, domain: str = "", **attributes: Any) -> str:
         """Add one operator, and return the name of its result."""
@@ -36,10 +37,16 @@ class Graph:
 
     def include(self, other: onnx.ModelProto, source: str) -> list[str]:
         """Feed `source` into a copy of another one-input graph; return its outputs' names."""
+        self.require(other)
         copy = onnx.compose.add_prefix_graph(other.graph, f"part{len(self._nodes)}_")
         self._nodes += [helper.make_node("Identity", [source], [copy.input[0].name]), *copy.node]
         self._constants += copy.initializer
         return [output.name for output in copy.output]
+
+    def require(self, other: onnx.ModelProto) -> None:
+        """Take on the newer operator sets of a graph that becomes part of this one."""
+        for each in other.opset_import:
+            self._opsets[each.domain] = max(self._opsets.get(each.domain, 0), each.version)
 
     def finish(self, outputs: dict[str, tuple[str, tuple[int, ...]]]) -> onnx.ModelProto:
         """The model. `outputs` maps each public name to its tensor and its shape per frame."""
@@ -51,7 +58,7 @@ class Graph:
             [_batch(name, shape) for name, (_, shape) in outputs.items()],
             self._constants,
         )
-        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(ML_DOMAIN, ML_OPSET)]
+        opsets = [helper.make_opsetid(*each) for each in self._opsets.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
     def _constant(self, value: float | list[int] | NDArray[Any], kind: str) -> str:

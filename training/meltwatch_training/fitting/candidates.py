@@ -27,6 +27,8 @@ class Candidate:
     balance: str
 
     def __str__(self) -> str:
+        if self.model == "imported":
+            return self.model
         balance = "no balancing" if self.balance == "none" else self.balance.upper()
         return f"{self.model}, side {self.side}, ±{self.rotation_deg:g}°, {balance}"
 

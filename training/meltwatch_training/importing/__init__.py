@@ -1,0 +1,1 @@
+"""Making a model file from an ONNX classifier that was trained elsewhere."""
