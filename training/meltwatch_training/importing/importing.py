@@ -103,7 +103,8 @@ def import_model(
 def _side(frame: Size, wanted: Size) -> int:
     """The side at which frames are halved as often as they can be, without getting too small."""
     spare = min(frame.height / wanted.height, frame.width / wanted.width)
-    return round(math.sqrt(frame.height * frame.width) / 2 ** max(0, math.floor(math.log2(spare))))
+    halvings = max(0, math.floor(math.log2(spare)))
+    return round(math.sqrt(frame.height * frame.width) / (1 << halvings))
 
 
 def _are_probabilities(values: Reals, settings: ImportSettings) -> bool:
