@@ -47,7 +47,7 @@ def test_rows_have_the_labels_of_the_kept_frames_whose_pixels_come_too(cell):
         labels.add(db, ANNA, "person", "", [Label("r1", 50, 80, "pore")])
         labels.add(db, ANNA, "inspection", "", [Label("r1", 70, last - 20, "crack", 1)])
         labels.add(db, ANNA, "reference job", "", [Label("r1", 0, last - 8, "ok")])
-        labels.add(db, ANNA, "person", "", [Label("r1", 60, 64, "ok")])
+        labels.add(db, ANNA, "person", "", [Label("r1", 40, 54, "ok")])
         labels.undo(db, ANNA, labels.add(db, ANNA, "person", "", [Label("r1", 0, last, "slip")]))
     rows = export.job_table(cell.folder.path, "wall").to_pylist()
     kept = list(export.job_frames(cell.folder.path, "wall"))
