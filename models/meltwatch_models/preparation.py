@@ -13,6 +13,9 @@ from meltwatch_models.frames import Floats, Frame, Size
 
 _STRIP_BYTES = 512 * 2**10
 _LARGE_BYTES = 256 * 2**10
+_SMALL_SHARE = 0.008
+"""Of the picture. Such a pool spans a tenth of it, and six pixels of the shrunk image."""
+_LEAST_WINDOW, _WINDOW_POOLS, _FINDING_CELLS = 32, 3.5, 16
 
 
 class Preparation(BaseModel):
@@ -27,21 +30,31 @@ class Preparation(BaseModel):
     frame_size: Size | None = Field(description="The one size accepted; None accepts any.")
     halvings: int = Field(ge=0, le=12, description="Exact halvings after the crop.")
     input_size: Size = Field(description="The size of the result.")
+    window: int | None = Field(
+        None, ge=_LEAST_WINDOW, description="The side of a square crop that follows the pool."
+    )
 
     @classmethod
-    def for_sizes(cls, sizes: Collection[tuple[int, ...]], side: int = 64) -> Self:
+    def for_sizes(
+        cls, sizes: Collection[tuple[int, ...]], side: int = 64, window: int | None = None
+    ) -> Self:
         """The preparation that takes frames of `sizes` to about `side` × `side` pixels."""
         if len(set(sizes)) > 1:
             return cls(frame_size=None, halvings=0, input_size=Size(side, side))
-        size = Size(*next(iter(sizes)))
+        frame_size = Size(*next(iter(sizes)))
+        size = Size(window, window) if window else frame_size
         nearest = round(np.log2(size.height * size.width / side**2) / 2)
         halvings = max(0, min(nearest, min(size).bit_length() - 4))
         shrunk = Size(size.height >> halvings, size.width >> halvings)
-        return cls(frame_size=size, halvings=halvings, input_size=shrunk)
+        return cls(frame_size=frame_size, halvings=halvings, input_size=shrunk, window=window)
+
+    def crop_of(self, frame: Frame) -> tuple[slice, slice]:
+        """The rows and columns kept of this frame."""
+        return _window_on_pool(frame, self.window) if self.window else self.crop
 
     @cached_property
     def crop(self) -> tuple[slice, slice]:
-        """The rows and columns kept: the largest centred window that halves exactly."""
+        """The largest centred window that halves exactly."""
         if self.frame_size is None:
             return slice(0, None), slice(0, None)
         height, width = (side << self.halvings for side in self.input_size)
@@ -64,20 +77,62 @@ class Preparation(BaseModel):
             return np.concatenate(each) if each else np.empty((0, *self.input_size), np.float32)
         ((size, pixel_type),) = kinds
         self.check(size)
-        crop, (height, width) = self.crop, self.input_size
+        height, width = self.input_size
         if self.frame_size is None:
             return np.array([_shrunk(frame, height, width) for frame in frames], np.float32)
+        crop, side = self.crop, self.window
+        kept = [frame[_window_on_pool(frame, side) if side else crop] for frame in frames]
         if not self.halvings:
-            return np.array([frame[crop] for frame in frames], np.float32)
+            return np.array(kept, np.float32)
         # The last of several halvings is so small that one call for the whole stack is quicker.
         scale = min(self.halvings, 2)
         stack = np.empty((len(frames), scale * height, scale * width), pixel_type)
-        halve = _halve_in_strips if frames[0].nbytes > _LARGE_BYTES else _halve_down_to
-        for frame, place in zip(frames, stack, strict=True):
-            halve(place, frame[crop])
+        halve = _halve_in_strips if kept[0].nbytes > _LARGE_BYTES else _halve_down_to
+        for frame, place in zip(kept, stack, strict=True):
+            halve(place, frame)
         if scale > 1:
             stack = _shrunk(stack.reshape(-1, scale * width), len(frames) * height, width)
         return stack.reshape(-1, height, width).astype(np.float32)
+
+
+def window_for(frames: Sequence[Frame]) -> int | None:
+    """The side of the window that should follow the pool of frames like these, if it is small.
+
+    Shrinking the whole picture would leave too little of such a pool to judge.
+    """
+    if len({frame.shape for frame in frames}) != 1:
+        return None
+    contrasts, areas = [], []
+    for frame in frames:
+        smooth = cv2.blur(frame.astype(np.float32), (3, 3))
+        usual, peak = float(np.median(smooth[::4, ::4])), float(smooth.max())
+        contrasts.append(peak - usual)
+        areas.append(np.count_nonzero(smooth > (usual + peak) / 2))
+    lit = np.array(areas)[np.array(contrasts) > max(contrasts) / 2]
+    if not len(lit) or (area := np.quantile(lit, 0.8)) > _SMALL_SHARE * frames[0].size:
+        return None
+    diameter = np.sqrt(4 * area / np.pi)
+    side = max(_LEAST_WINDOW, 2 ** int(np.ceil(np.log2(_WINDOW_POOLS * diameter))))
+    return side if 2 * side <= min(frames[0].shape) else None
+
+
+def _window_on_pool(frame: Frame, side: int) -> tuple[slice, slice]:
+    """Centred on the hottest patch. Each frame decides alone, as training shuffles them."""
+    cell = side // _FINDING_CELLS
+    rows, columns = (each // cell for each in frame.shape)
+    cells = np.empty((rows, columns), frame.dtype)
+    _halve_down_to(cells, frame[: rows * cell, : columns * cell])
+    hottest = divmod(int(cv2.blur(cells.astype(np.float32), (3, 3)).argmax()), columns)
+    corner = [max(cell * at + cell // 2 - side // 4, 0) for at in hottest]
+    near = frame[corner[0] : corner[0] + side // 2, corner[1] : corner[1] + side // 2]
+    # A clipped pool has no one hottest pixel, so the middle of its heat is taken.
+    heat = cv2.moments(np.maximum(near - (float(near.max()) + near.mean(dtype=float)) / 2, 0))
+    middle = [heat[each] / heat["m00"] if heat["m00"] > 0 else side / 4 for each in ("m01", "m10")]
+    top, left = (
+        min(max(round(start + offset + 0.5) - side // 2, 0), length - side)
+        for start, offset, length in zip(corner, middle, frame.shape, strict=True)
+    )
+    return slice(top, top + side), slice(left, left + side)
 
 
 def _shrunk(image: Frame, height: int, width: int, place: Frame | None = None) -> Frame:

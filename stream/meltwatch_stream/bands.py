@@ -22,15 +22,18 @@ class Band(Struct, frozen=True, omit_defaults=True):
 
 
 class Units(NamedTuple):
-    """The two settings on which the measures' units depend."""
+    """The settings on which the measures and their units depend."""
 
     mm_per_px: float | None
     temperature: Calibration | None
+    melting_c: float | None
 
     def of(self, name: str) -> str:
         """The unit of a measure; `InputError` if it cannot be measured."""
         if name in POOL_MEASURES and POOL_MEASURES[name].needs_celsius and not self.temperature:
             raise InputError(_needs(name, "pool.temperature"))
+        if name.startswith("melt_") and self.melting_c is None:
+            raise InputError(_needs(name, "pool.melting_c"))
         if name == "cooling_rate" and not self.mm_per_px:
             raise InputError(_needs(name, "a scale"))
         return unit_of(name, "mm" if self.mm_per_px else "px", bool(self.temperature))
@@ -53,9 +56,9 @@ def converted(name: str, band: Band, before: Units, after: Units) -> Band:
         power = -1 if name == "cooling_rate" else POOL_MEASURES[name].size_power
         factor = ((after.mm_per_px or 1) / (before.mm_per_px or 1)) ** power
         low, high = (edge * factor for edge in edges)
-        if POOL_MEASURES[name].needs_celsius and band.job and before[1] != after[1]:
+        if POOL_MEASURES[name].needs_celsius and band.job and before[1:] != after[1:]:
             raise InputError(
-                f"the band on {name} was learned with another pool.temperature; remove it with "
+                f"the band on {name} was learned with other temperature settings; remove it with "
                 f"`meltwatch bands clear {name}`, and learn it again from a new job"
             )
     return replace(band, low=float(f"{low:.6g}"), high=float(f"{high:.6g}"), unit=unit)

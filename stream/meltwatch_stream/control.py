@@ -16,6 +16,7 @@ from meltwatch_stream.review.band_learning import learn_bands
 from meltwatch_stream.review.baseline import for_present_view
 from meltwatch_stream.review.fetching import fetch_frames
 from meltwatch_stream.review.labelling import Labelled
+from meltwatch_stream.settings.schema import PoolSettings
 from meltwatch_stream.store import alarms, job_totals, jobs, log, models, parts, recipes, requests
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
 from meltwatch_stream.store.labelling import labels
@@ -85,6 +86,14 @@ class Control:
         if mm_per_px is not None and not 0 < mm_per_px < 1000:
             raise InputError(f"the scale is {mm_per_px}, but must lie between 0 and 1000 mm")
         return self._adjust(recipe, mm_per_px=mm_per_px)
+
+    def set_mask(self, points: list[list[float]] | None, recipe: str | None = None) -> str:
+        """Measure only inside this polygon of [x, y] pixels; None is the whole picture."""
+        try:
+            PoolSettings(mask=points)
+        except ValueError as error:
+            raise InputError("a mask is 3 to 200 points, each [x, y] in pixels") from error
+        return self._adjust(recipe, mask=points)
 
     def set_band(self, name: str, low: float, high: float, recipe: str | None = None) -> str:
         """Alarm while the measure `name` is outside these edges, in the unit now published."""

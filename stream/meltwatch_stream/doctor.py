@@ -12,6 +12,7 @@ from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_stream.capacity import measure_capacity, sample_frames, stand_in_frames
 from meltwatch_stream.inputs.trial import try_inputs
+from meltwatch_stream.judging.pool_check import check_pool
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.monitor.recipe_loader import RecipeLoader
 from meltwatch_stream.mqtt.subscription import Subscription
@@ -37,10 +38,11 @@ class Finding(NamedTuple):
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
-    """Check camera, model, broker, disk, GPU, frame rate and inputs. No data is changed."""
+    """Check camera, pool, model, broker, disk, GPU, frame rate and inputs. No data is changed."""
     doctor = _Doctor(settings)
     checks: dict[str, Callable[[], tuple[Outcome, str]]] = {
         "camera": doctor.camera,
+        "pool": doctor.pool,
         "model": doctor.model,
         "broker": doctor.broker,
         "disk": doctor.disk,
@@ -65,6 +67,7 @@ class _Doctor:
         self._settings = settings
         self._frames: list[Frame] = []
         self._capture: Capture | None = None
+        self._full_scale: float | None = None
         self._folder = (
             DataFolder(settings.folder) if (settings.folder / DATABASE).is_file() else None
         )
@@ -88,7 +91,8 @@ class _Doctor:
         camera = self._recipe.camera if self._recipe else self._settings.camera
         with closing(open_source(self._settings.model_copy(update={"loop": 1}), camera)) as source:
             self._frames, self._capture = sample_frames(source), source.capture
-            fault = source.take(1, 0.01).fault
+            last = source.take(1, 0.01)
+            fault, self._full_scale = last.fault, last.full_scale
         if fault:
             return "failed", fault
         if not self._frames:
@@ -99,6 +103,10 @@ class _Doctor:
             "ok",
             f"{self._settings.source}: {Size(*first.shape)} {first.dtype}{rate}, peak {peak:g}",
         )
+
+    def pool(self) -> tuple[Outcome, str]:
+        pool = (self._recipe or self._settings).pool
+        return check_pool(self._frames, self._full_scale, pool, self._settings.laser)
 
     def model(self) -> tuple[Outcome, str]:
         if self._recipe_error:

@@ -1,12 +1,13 @@
 """Scoring stored frames, exactly as the monitor would."""
 
 import csv
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,18 @@ from meltwatch_models.model import Model
 from meltwatch_models.output import whole_file
 from meltwatch_models.threaded import map_ahead
 from meltwatch_stream.files.spreadsheet import as_text
+from meltwatch_stream.judging.geometry import Geometry, Measured
+from meltwatch_stream.measures import POOL_MEASURES
+from meltwatch_stream.messages import Pool
+from meltwatch_stream.settings.schema import PoolSettings
 from meltwatch_stream.sources.opening import open_reader
 from meltwatch_stream.sources.reader import FrameReader
 
 COLUMNS = ("file", "frame", "score", "defect", "class", "novelty", "verdict")
-_Prepared = tuple[tuple[str, int], Floats]
+_POOL_FIELDS = (*(name for name in POOL_MEASURES if name != "cooling_rate"), "x", "y", "unit")
+"""A file says nothing of the feed, so there is no cooling rate."""
+_TOGETHER, _TOGETHER_PIXELS = 32, 4 * 2**20
+_Prepared = tuple[tuple[str, int], Floats, Measured]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +43,25 @@ class Scored:
     defect: bool | None
     defect_class: str | None
     novelty: float | None
+    pool: Measured | None = None
+    """Its measures, or why it has none."""
 
 
 def score_frames(
-    model: Model, source: Path | str, progress: Callable[[str, int, int], None] = lambda *_: None
+    model: Model,
+    source: Path | str,
+    progress: Callable[[str, int, int], None] = lambda *_: None,
+    pool: PoolSettings | None = None,
 ) -> Iterator[Scored]:
     """Score a folder of frames, an image, a video or a recording, in bounded memory."""
-    with closing(open_reader(Path(source))) as reader, _read_ahead(model, reader) as prepared:
+    with (
+        closing(open_reader(Path(source))) as reader,
+        _read_ahead(model, reader, pool or PoolSettings()) as prepared,
+    ):
         length, any_fit, misfit = reader.length or 0, False, ""
         for start in range(0, length, MAX_BATCH):
             progress("Scoring", start, length)
-            names, batch = zip(*islice(prepared, MAX_BATCH), strict=True)
+            names, batch, pools = zip(*islice(prepared, MAX_BATCH), strict=True)
             said = model.judge(np.concatenate(batch))
             any_fit = any_fit or any(map(model.in_range, said.peaks))
             misfit = misfit or model.range_misfit(said.peaks[0])
@@ -55,7 +71,13 @@ def score_frames(
                     continue
                 kind, novelty = said.kinds[at], said.novelties[at] if said.novelties else None
                 yield Scored(
-                    file, frame, said.scores[at], defect, kind if defect else None, novelty
+                    file,
+                    frame,
+                    said.scores[at],
+                    defect,
+                    kind if defect else None,
+                    novelty,
+                    pools[at],
                 )
         if not any_fit:
             raise InputError(f"{source}: {misfit}")
@@ -66,7 +88,7 @@ def write_scores(rows: Iterator[Scored], path: Path) -> Counter[str]:
     counts = Counter({"ok": 0, "defect": 0, "unknown": 0})
     with whole_file(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(COLUMNS)
+        writer.writerow((*COLUMNS, *_POOL_FIELDS, "pool_problem"))
         for row in rows:
             verdict = "unknown" if row.defect is None else "defect" if row.defect else "ok"
             defect = None if row.defect is None else int(row.defect)
@@ -79,6 +101,8 @@ def write_scores(rows: Iterator[Scored], path: Path) -> Counter[str]:
                     as_text(row.defect_class),
                     row.novelty,
                     verdict,
+                    *(getattr(row.pool, name, None) for name in _POOL_FIELDS),
+                    None if isinstance(row.pool, Pool) else row.pool,
                 )
             )
             counts[verdict] += 1
@@ -86,16 +110,28 @@ def write_scores(rows: Iterator[Scored], path: Path) -> Counter[str]:
 
 
 @contextmanager
-def _read_ahead(model: Model, reader: FrameReader) -> Iterator[Iterator[_Prepared]]:
-    indices, prepare = range(reader.length or 0), partial(_prepare, model, reader)
+def _read_ahead(
+    model: Model, reader: FrameReader, pool: PoolSettings
+) -> Iterator[Iterator[_Prepared]]:
+    """Frames are read in short runs, since measuring them one by one takes ten times as long."""
+    indices, prepare = range(reader.length or 0), partial(_prepare, model, reader, pool)
+    pixels = math.prod(model.info.preparation.frame_size or (1024, 1024))
+    step = max(1, min(_TOGETHER, _TOGETHER_PIXELS // pixels))
+    runs = [indices[start : start + step] for start in indices[::step]]
     if reader.in_order:
-        yield map(prepare, indices)
+        yield chain.from_iterable(map(prepare, runs))
         return
-    with map_ahead(prepare, indices) as prepared:
-        yield prepared
+    with map_ahead(prepare, runs) as prepared:
+        yield chain.from_iterable(prepared)
 
 
-def _prepare(model: Model, reader: FrameReader, index: int) -> _Prepared:
-    frame, name = reader.frame(index), reader.name(index)
-    with naming(name[0]):
-        return name, model.prepare([frame], reader.capture)
+def _prepare(model: Model, reader: FrameReader, pool: PoolSettings, run: range) -> list[_Prepared]:
+    frames, names, images, pools = [], [], [], []
+    for index in run:
+        frames.append(reader.frame(index))
+        names.append(reader.name(index))
+        with naming(names[-1][0]):
+            images.append(model.prepare(frames[-1:], reader.capture))
+    for (size, _), alike in groupby(frames, lambda frame: (frame.shape, frame.dtype)):
+        pools += Geometry(size, pool).measure(list(alike), reader.full_scale)
+    return list(zip(names, images, pools, strict=True))

@@ -33,7 +33,7 @@ def heat_map(model: Model, frame: Frame) -> Floats:
     model.check([frame])
     preparation = model.info.preparation
     heat = np.zeros(frame.shape, np.float32)
-    seen = heat[preparation.crop]
+    seen = heat[preparation.crop_of(frame)]
     seen[:] = cv2.resize(occlusion(margins, preparation.apply([frame])[0]), seen.shape[::-1])
     return heat
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meltwatch.folder_flags import with_folder
+from meltwatch.options import RecipeFlag
 from meltwatch.tables import print_outcome, print_structs, print_table
 from meltwatch.terminal import JsonFlag
 
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from meltwatch_stream.store.folder import DataFolder
 
 app = typer.Typer(help="List, learn, set and clear the measures' bands.", no_args_is_help=True)
-RecipeFlag = Annotated[str | None, typer.Option("--recipe", help="Default: the selected one.")]
 Names = Annotated[
     list[str] | None,
     typer.Argument(metavar="[MEASURE]...", help="Such as width or signals.NAME. Default: all."),

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from meltwatch.options import ConfigFlag
 from meltwatch.terminal import JsonFlag, out, print_json, progress
 
 
@@ -17,13 +18,16 @@ def score(
         ),
     ],
     out_file: Annotated[Path, typer.Option("--out", metavar="SCORES.csv", help="Where to write.")],
+    config: ConfigFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score stored frames into a CSV file."""
+    """Score and measure stored frames into a CSV file."""
     from meltwatch_models.errors import InputError
     from meltwatch_models.frames import list_images
     from meltwatch_models.model import Model
     from meltwatch_stream.scoring import score_frames, write_scores
+    from meltwatch_stream.settings import load_settings
+    from meltwatch_stream.settings.schema import DEFAULT_RECIPE
 
     if out_file.resolve() in (model.resolve(), source.resolve()):
         raise InputError(f"--out {out_file} would overwrite an input; name another file")
@@ -33,9 +37,11 @@ def score(
         raise InputError(
             f"--out {out_file} would lie among CSV frames and be taken for one; name another folder"
         )
+    settings = load_settings(config)
+    pool = settings.all_recipes().get(settings.recipe or DEFAULT_RECIPE, settings).pool
     loaded = Model.load(model)
     with progress() as report:
-        counts = write_scores(score_frames(loaded, source, report), out_file)
+        counts = write_scores(score_frames(loaded, source, report, pool), out_file)
     if as_json:
         print_json({"model": loaded.id, "out": out_file, "frames": counts.total(), **counts})
         return

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 from meltwatch.report import pictures
 from meltwatch_stream import measures
 from meltwatch_stream.clock import now_us
-from meltwatch_stream.messages import FrameMessage
+from meltwatch_stream.judging.geometry import Geometry
+from meltwatch_stream.messages import POOL_PROBLEMS, FrameMessage
+from meltwatch_stream.settings.schema import PoolSettings
 from meltwatch_stream.store import preview
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.queries import history
@@ -28,6 +30,8 @@ class Shown(NamedTuple):
     size: tuple[int, int]
     """Width and height of the frame itself."""
     outline: str
+    problem: str | None
+    """Why the pool was not measured."""
 
     @property
     def is_fresh(self) -> bool:
@@ -55,7 +59,7 @@ class Pictures:
         self._shown: Shown | None = None
         self._looked_s = self._white = 0.0
         self._lit_us = 0
-        self._settings = lru_cache(1)(self._read_settings)
+        self._geometry = lru_cache(1)(self._geometry_for)
 
     def newest(self) -> Shown | None:
         with self._lock:
@@ -77,17 +81,22 @@ class Pictures:
             )
             white = self._white = max(faded, peak)
             self._lit_us = message.t_us
-        level = self._settings(message.run, message.settings).get("pool", {}).get("level")
+        edges = []
+        if message.pool or message.pool_problem:
+            geometry = self._geometry(message.run, message.settings, frame.shape)
+            edges = geometry.outline(frame, message.pool)
         return Shown(
             message,
             pictures.data_url(pictures.false_colour(frame, white)),
             (frame.shape[1], frame.shape[0]),
-            pictures.outline(frame, level) if message.pool else "",
+            pictures.svg_path(edges),
+            POOL_PROBLEMS[message.pool_problem] if message.pool_problem else None,
         )
 
-    def _read_settings(self, run: str, number: int) -> dict[str, Any]:
+    def _geometry_for(self, run: str, number: int, size: tuple[int, ...]) -> Geometry:
         with self._folder.reading() as db:
-            return history.settings_of(db, run, number)
+            pool = history.settings_of(db, run, number).get("pool", {})
+        return Geometry(size, PoolSettings.model_validate(pool))
 
 
 class Trend:

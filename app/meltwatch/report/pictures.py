@@ -1,6 +1,7 @@
 """Frames of any bit depth as pictures for people."""
 
 import base64
+from collections.abc import Iterable
 from typing import Literal
 
 import cv2
@@ -12,7 +13,6 @@ from meltwatch_stream.judging.picture import measure_levels
 
 MAX_SIDE = 640
 _GAMMA = 0.8
-_MOST_PARTS = 4
 _HEAT_RGB = np.array([0, 229, 255], np.float32)
 # Given the map's name instead, OpenCV works this table out anew for every picture.
 _INFERNO = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_INFERNO).reshape(256, 3)
@@ -58,21 +58,9 @@ def heat_over(frame: Frame, heat: Floats, white: float | None = None) -> Picture
     return np.asarray(grey * (1 - weight) + _HEAT_RGB[::-1] * weight, np.uint8)
 
 
-def outline(frame: Frame, level: float | None = None) -> str:
-    """The edge of what the monitor measures, as an SVG path in the frame's pixels."""
-    values = shrunk(frame, 128)
-    if level is None:
-        levels = measure_levels(values[None])
-        level = float(levels.core[0] + levels.background[0]) / 2
-    bright = (cv2.GaussianBlur(values, (0, 0), 0.8) > level).view(np.uint8)
-    edges, _ = cv2.findContours(bright, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    path = ""
-    for edge in sorted(edges, key=len)[-_MOST_PARTS:]:
-        if cv2.contourArea(edge) > values.size / 500:  # spatter is not measured
-            smooth = np.mean([np.roll(edge[:, 0], shift, axis=0) for shift in range(-3, 4)], axis=0)
-            points = (smooth[::2] + 0.5) * frame.shape[1] / values.shape[1]
-            path += "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points) + "z"
-    return path
+def svg_path(edges: Iterable[NDArray[np.float64]]) -> str:
+    """Closed lines through (x, y) points."""
+    return "".join("M" + " ".join(f"{x:g},{y:g}" for x, y in edge) + "z" for edge in edges)
 
 
 def encoded(picture: Picture, kind: Literal["png", "jpeg"]) -> bytes:

@@ -1,9 +1,10 @@
 """Turning a batch of frames into a verdict for each."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from itertools import count, pairwise, repeat
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,16 +13,18 @@ from meltwatch_models.frames import Floats, Frame
 from meltwatch_models.info import Capture
 from meltwatch_models.model import Judgement, Model
 from meltwatch_models.preparation import Preparation
-from meltwatch_stream.judging.geometry import Geometry
+from meltwatch_stream.judging.geometry import Geometry, Measured, full_scale_of
 from meltwatch_stream.judging.laser_gate import LaserGate, Sight
 from meltwatch_stream.judging.optics import OpticsTracker, View
-from meltwatch_stream.judging.picture import measure_levels
+from meltwatch_stream.judging.picture import Levels, measure_levels
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.judging.verdicts import TimedBatch, Verdicts
-from meltwatch_stream.messages import AlarmKind, FrameMessage, Pool, Verdict
+from meltwatch_stream.messages import AlarmKind, FrameMessage, Verdict
 from meltwatch_stream.settings.schema import LaserSettings
 
 _WORTH_SHARING_BYTES = 4 * 2**20
+_WORTH_SHARING_FRAMES = 16
+Result = TypeVar("Result")
 _PICTURE_FAULTS = {
     Sight.DARK: "the laser is on, but the camera sees no pool; check the window, lens and aim",
     Sight.DIM: (
@@ -40,7 +43,8 @@ class Measures(NamedTuple):
     images: Floats
     peaks: Floats
     sights: list[Sight]
-    pools: Iterable[list[float] | None]
+    pools: Callable[[], Sequence[Measured | None]]
+    """Waits for the worker, which measures a backlog while the model judges it."""
 
 
 class Judge:
@@ -64,7 +68,6 @@ class Judge:
             self._optics = OpticsTracker(info.view, info, worker)
         self._seen: tuple[Frame, Capture | None] | None = None
         self._lit_peak: float | None = None
-        self._unit: Literal["mm", "px"] = "mm" if recipe.pool.mm_per_px else "px"
 
     def check_successor(self, model: Model) -> None:
         """Refuse a model that does not fit the frames that this judge has been seeing."""
@@ -87,12 +90,32 @@ class Judge:
         images = self._prepare(self._preparation, batch.frames)
         self._lap("prepare")
         levels = measure_levels(images)
-        full_scale = batch.full_scale or (255 if batch.frames[0].dtype == np.uint8 else None)
+        full_scale = full_scale_of(batch.frames[0], batch.full_scale)
         sights = self._gate.sights(levels, taken.at_s, taken.contexts, full_scale)
-        lit = Sight.LIT in sights
-        pools = self._geometry.measure(images, levels).tolist() if lit else repeat(None)
+        pools = partial(self._measure_pools, taken, sights.copy(), images, levels)
+        if self._recipe.model and len(sights) >= _WORTH_SHARING_FRAMES:
+            measured = self._share(pools)
+        else:
+            measured = pools().copy
         self._lap("measure")
-        return Measures(images, levels.peak, sights, pools)
+        return Measures(images, levels.peak, sights, measured)
+
+    def _measure_pools(
+        self, taken: TimedBatch, sights: list[Sight], images: Floats, levels: Levels
+    ) -> list[Measured | None]:
+        frames, contexts = taken.batch.frames, taken.contexts
+        pools: list[Measured | None] = [None] * len(sights)
+        lit: Sequence[int] = range(len(sights))
+        if any(sights):
+            if not (lit := [at for at in lit if not sights[at]]):
+                return pools
+            frames, contexts = [frames[at] for at in lit], [contexts[at] for at in lit]
+            images, levels = images[lit], Levels._make(each[lit] for each in levels)
+        shrunk = None if self._preparation.window else (images, levels)
+        found = self._geometry.measure(frames, taken.batch.full_scale, contexts, shrunk)
+        for at, each in zip(lit, found, strict=True):
+            pools[at] = each
+        return pools
 
     def judge(self, taken: TimedBatch, measures: Measures) -> Verdicts:
         batch, sights, at_s = taken.batch, measures.sights, taken.at_s
@@ -104,18 +127,22 @@ class Judge:
         self._lap("infer")
 
         messages = []
-        run, number, unit = self._run, self._number, self._unit
+        run, number = self._run, self._number
         model_id = self._recipe.model.id if self._recipe.model else None
         nothing: Any = repeat(None)
         answers = (said.verdicts, said.scores, said.kinds, said.novelties) if said else [None] * 4
         verdict: Verdict
-        for seq, t_us, sight, shape, context, camera_id, camera_us, answer in zip(
-            count(taken.first_seq), batch.t_us, sights, measures.pools, taken.contexts,
+        for seq, t_us, sight, pool, context, camera_id, camera_us, answer in zip(
+            count(taken.first_seq), batch.t_us, sights, measures.pools(), taken.contexts,
             batch.camera_ids or nothing, batch.camera_t_us or nothing,
             zip(*(each or nothing for each in answers), strict=False), strict=False,
         ):  # fmt: skip
             defect, score, kind, novelty = answer
-            pool = Pool(unit, *shape) if not sight and shape and shape[2] else None
+            unmeasured = None
+            if sight:
+                pool = None
+            elif isinstance(pool, str):
+                pool, unmeasured = None, pool
             if sight or defect is None:
                 verdict = "idle" if sight == Sight.IDLE else "unknown"
                 defect = score = kind = novelty = None
@@ -126,7 +153,7 @@ class Judge:
             messages.append(
                 FrameMessage(
                     1, run, seq, t_us, verdict, defect, score, kind, model_id, number,
-                    novelty, pool, context, camera_id, camera_us,
+                    novelty, pool, context, camera_id, camera_us, unmeasured,
                 )
             )  # fmt: skip
         if self.misfit:
@@ -186,12 +213,15 @@ class Judge:
         half = len(frames) // 2
         if 2 * half * frames[0].nbytes < _WORTH_SHARING_BYTES:
             return preparation.apply(frames)
-        shared = self._worker.submit(preparation.apply, frames[:half])
+        shared = self._share(partial(preparation.apply, frames[:half]))
         own = preparation.apply(frames[half:])
+        return np.concatenate([shared(), own])
+
+    def _share(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        """Offer `work` to the worker, and return what fetches its result."""
+        offered = self._worker.submit(work)
         # A busy worker must not hold the loop up.
-        return np.concatenate(
-            [preparation.apply(frames[:half]) if shared.cancel() else shared.result(), own]
-        )
+        return lambda: work() if offered.cancel() else offered.result()
 
     def _adapt(self, frame: Frame, capture: Capture | None) -> None:
         """Set up for these frames, unless they are like the last ones."""
@@ -200,10 +230,13 @@ class Judge:
             if last.shape == frame.shape and last.dtype == frame.dtype and last_capture is capture:
                 return
         self._seen, self.misfit = (frame.copy(), capture), None
-        # Geometry has a resolution of its own, so that a new model does not move the widths.
-        self._preparation = Preparation.for_sizes([frame.shape])
-        self._geometry = Geometry(self._preparation, self._recipe.pool)
+        self._geometry = Geometry(frame.shape, self._recipe.pool)
+        self._preparation = self._geometry.preparation
         if (model := self._recipe.model) is not None:
+            # The laser gate and the optics compare with training, so they see what it saw.
+            if model.info.preparation.frame_size == frame.shape:
+                window = model.info.preparation.window
+                self._preparation = Preparation.for_sizes([frame.shape], window=window)
             if model.info.preparation.model_dump() == self._preparation.model_dump():
                 self._preparation = model.info.preparation
             try:

@@ -33,6 +33,9 @@ class RecipeLoader:
             for name, each in self._recipes.items()
             if each.model
         }
+        pools = [each.pool for each in self._recipes.values()]
+        if any(each.melting_c is not None and not each.temperature for each in pools):
+            raise InputError('pool.melting_c needs pool.temperature, such as "celsius"')
         if settings.recipe is not None and settings.recipe not in self._recipes:
             raise InputError(
                 f"recipe is {settings.recipe!r}, but the settings have: {', '.join(self._recipes)}"
@@ -90,6 +93,8 @@ class RecipeLoader:
                 threshold=each.threshold,
                 region=each.camera.model_dump(mode="json")["region"],
                 mm_per_px=each.pool.mm_per_px,
+                mask=each.pool.mask,
+                melting_c=each.pool.melting_c,
                 temperature=each.pool.temperature,
                 bands=_bands(each),
             )
@@ -120,7 +125,7 @@ class RecipeLoader:
         if threshold is None:
             threshold = model.info.threshold if model else 1.0
         camera = CameraSettings.model_validate(own.camera.model_dump() | {"region": choice.region})
-        pool = own.pool.model_copy(update={"mm_per_px": choice.mm_per_px})
+        pool = own.pool.model_copy(update={"mm_per_px": choice.mm_per_px, "mask": choice.mask})
         return Recipe(name, model, threshold, camera, pool, shadow, after_job, choice.bands)
 
 

@@ -107,7 +107,10 @@ class Reporter:
         stages = {name: histogram.copy() for name, histogram in self._counters.stages.items()}
         raised = dict(self._book.raised)
         link = self._link
-        self.reading = Reading(status, time.monotonic(), link.up, raised, stages, link.shortcomings)
+        self.reading = Reading(
+            status, time.monotonic(), link.up, raised, stages, link.shortcomings,
+            self._counters.take_sample(), dict(self._counters.unmeasured),
+        )  # fmt: skip
         if offline or link.answers:
             link.send("status", msgspec.json.encode(status), retain=True)
 

@@ -14,7 +14,7 @@ from meltwatch_stream.messages import (
     Status,
     Verdict,
 )
-from meltwatch_stream.opcua.variables import STATES, VERDICTS
+from meltwatch_stream.opcua.variables import POOL_VARIABLES, STATES, VERDICTS
 
 FRESH_S = 0.5
 _WORST_FIRST: tuple[Verdict, ...] = ("defect", "unknown")
@@ -115,9 +115,9 @@ def _result(frame: FrameMessage) -> dict[str, Any]:
 def _pool(frame: FrameMessage) -> dict[str, Any]:
     pool = frame.pool
     return {
-        "Pool.Width": pool.width if pool else 0.0,
-        "Pool.Length": pool.length if pool else 0.0,
-        "Pool.Area": pool.area if pool else 0.0,
+        **{each: float(getattr(pool, name, 0) or 0) for each, name in POOL_VARIABLES.items()},
+        "Pool.Celsius": bool(pool and pool.celsius),
+        "Pool.Problem": frame.pool_problem or "",
         "Pool.Unit": pool.unit if pool else "",
     }
 

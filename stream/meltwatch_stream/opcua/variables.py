@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple, get_args
 
+from meltwatch_stream.measures import POOL_MEASURES
 from meltwatch_stream.messages import LOSS_CAUSES, AlarmKind, State, Verdict
 
 NAMESPACE = "urn:meltwatch:cell"
@@ -20,6 +21,7 @@ def _numbered(names: tuple[str, ...]) -> str:
     return ", ".join(f"{number} {name}" for number, name in enumerate(names))
 
 
+POOL_VARIABLES = {f"Pool.{name.title().replace('_', '')}": name for name in POOL_MEASURES}
 CELL = {
     "Monitor.Heartbeat": Variable("UInt32", "Counts up while the monitor is online."),
     "Monitor.Online": Variable("Boolean", "The monitor is heard."),
@@ -34,9 +36,12 @@ CELL = {
     "Result.Score": Variable("Double", "The score of the frame that gave the verdict."),
     "Result.Class": Variable("String", "Its kind of defect."),
     "Result.Seq": Variable("UInt32", "Its seq."),
-    "Pool.Width": Variable("Double", "Of the newest frame; 0 without a pool."),
-    "Pool.Length": Variable("Double", "Of the newest frame; 0 without a pool."),
-    "Pool.Area": Variable("Double", "Of the newest frame; 0 without a pool."),
+    **{
+        variable: Variable("Double", "Of the newest frame; 0 where it has none.")
+        for variable in POOL_VARIABLES
+    },
+    "Pool.Celsius": Variable("Boolean", "Peak and Mean are in °C, not in counts."),
+    "Pool.Problem": Variable("String", "Why the newest frame's pool was not measured."),
     "Pool.Unit": Variable("String", "mm given a scale, else px."),
     "Alarm.Active": Variable("Boolean", "An alarm is active, or the monitor is offline."),
     "Alarm.Unacknowledged": Variable("UInt32", "How many alarms wait to be acknowledged."),

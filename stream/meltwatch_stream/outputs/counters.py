@@ -2,20 +2,21 @@
 
 import time
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import get_args
 
-from meltwatch_stream.messages import LOSS_CAUSES, FrameCounts, Verdict
+from meltwatch_stream.messages import LOSS_CAUSES, POOL_PROBLEMS, FrameCounts, FrameMessage, Verdict
 from meltwatch_stream.outputs.output import Output, Results
 
 STAGES = ("wait", "prepare", "measure", "infer", "publish", "total")
 BUCKETS_S = (
     1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0,
 )  # fmt: skip
-_verdict_of = attrgetter("verdict")
+_verdict_of, _problem_of = attrgetter("verdict"), attrgetter("pool_problem")
+_SAMPLED = 100
 
 
 @dataclass(slots=True)
@@ -38,6 +39,8 @@ class Counters(Output):
         self.seen = self.judged = 0
         self.lost = Counter(dict.fromkeys(LOSS_CAUSES, 0))
         self.verdicts = Counter(dict.fromkeys(get_args(Verdict), 0))
+        self.unmeasured: Counter[str] = Counter(dict.fromkeys(POOL_PROBLEMS, 0))
+        self._sample: deque[FrameMessage] = deque(maxlen=_SAMPLED)
         self.stages = {stage: Histogram() for stage in STAGES}
         self.worst_latency_s = 0.0
         self._frames = self._oldest_us = 0
@@ -66,6 +69,15 @@ class Counters(Output):
         self.seen += len(messages)
         self.judged += len(messages)
         self.verdicts.update(map(_verdict_of, messages))
+        if any(map(_problem_of, messages)):
+            self.unmeasured.update(filter(None, map(_problem_of, messages)))
+        self._sample.extend(messages[-1:])
+
+    def take_sample(self) -> list[FrameMessage]:
+        """The last frame of each of the newest batches since the last call."""
+        sample = list(self._sample)
+        self._sample.clear()
+        return sample
 
     def counts(self, unpublished: int) -> FrameCounts:
         return FrameCounts(

@@ -21,7 +21,8 @@ from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
 from meltwatch_models.errors import InputError
-from meltwatch_stream.messages import AlarmKind, State, Status
+from meltwatch_stream.measures import series_of
+from meltwatch_stream.messages import AlarmKind, FrameMessage, State, Status
 from meltwatch_stream.outputs.counters import BUCKETS_S, Histogram
 from meltwatch_stream.ports import listen
 from meltwatch_stream.settings.schema import MetricsSettings
@@ -39,6 +40,9 @@ class Reading(msgspec.Struct, frozen=True):
     alarms_raised: Mapping[str, int]
     stages: Mapping[str, Histogram]
     broker_shortcomings: Sequence[str]
+    frames: Sequence[FrameMessage] = ()
+    """A sample of the last second."""
+    unmeasured: Mapping[str, int] = {}
 
     def problems(self) -> list[str]:
         """Why the cell is not being monitored, or its flags are not getting out."""
@@ -85,6 +89,13 @@ class _Collector(Collector):
         yield gauge("optics", "The view against the model's: shares and factors.", optics, "figure")
         yield gauge("threshold", "The score from which a frame is flagged.", status.threshold)
         yield gauge("model", "1 for the active model.", {status.model or "": 1}, "model")
+        yield counter("pools_unmeasured", "Lit frames with no size.", reading.unmeasured, "reason")
+        measured = GaugeMetricFamily(
+            "meltwatch_measure", "A measure's recent mean.", labels=["cell", "measure", "unit"]
+        )
+        for name, unit, values in series_of(reading.frames):
+            measured.add_metric([self._cell, name, unit], values.mean())
+        yield measured
         latency = HistogramMetricFamily(
             "meltwatch_latency_seconds", "A frame's time in each stage.", labels=["cell", "stage"]
         )

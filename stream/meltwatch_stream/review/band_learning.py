@@ -66,7 +66,7 @@ def learn_bands(db: Db, job: str, units: Units, names: Collection[str] = ()) -> 
 
 
 def _units(pool: dict[str, object]) -> Units:
-    return Units._make([pool.get("mm_per_px"), pool.get("temperature")])
+    return Units._make(map(pool.get, Units._fields))
 
 
 def _pieces(db: Db, job: str, used: list[history.Used]) -> Iterator[list[FrameMessage]]:

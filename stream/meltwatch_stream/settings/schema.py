@@ -51,6 +51,10 @@ def _rising(points: list[list[float]]) -> list[list[float]]:
 
 Point: TypeAlias = Annotated[list[float], Field(min_length=2, max_length=2)]
 Points: TypeAlias = Annotated[list[Point], Field(min_length=2), AfterValidator(_rising)]
+Pixel: TypeAlias = Annotated[
+    list[Annotated[float, Field(ge=-1e5, le=1e5)]], Field(min_length=2, max_length=2)
+]
+Polygon: TypeAlias = Annotated[list[Pixel], Field(min_length=3, max_length=200)]
 Band: TypeAlias = Annotated[tuple[float, float], AfterValidator(_ascending)]
 BrokerUrl: TypeAlias = Annotated[str, AfterValidator(lambda url: str(BrokerAddress.parse(url)))]
 Outcome: TypeAlias = Literal["pass", "review", "fail"]
@@ -117,6 +121,14 @@ class PoolSettings(Section):
         None,
         description="The pixel value at the pool's edge. Default: half-way up to the peak.",
         examples=[1636],
+    )
+    mask: Polygon | None = Field(
+        None,
+        description="Only what lies inside this polygon of pixels, [[x, y], ...], is measured.",
+        examples=[[[40, 20], [170, 20], [170, 140], [40, 140]]],
+    )
+    melting_c: float | None = Field(
+        None, description="The melting point in °C, for the molten size.", examples=[1636]
     )
     temperature: Literal["celsius", "kelvin"] | Points | None = Field(
         None,

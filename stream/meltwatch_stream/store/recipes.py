@@ -1,4 +1,4 @@
-"""What is in force for each recipe: its model, threshold, region, scale and bands."""
+"""What is in force for each recipe: its model, threshold, region, mask, scale and bands."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -28,12 +28,14 @@ class Choice(msgspec.Struct, frozen=True):
     """An approved model that takes over when the open job ends."""
     earlier: tuple[tuple[str, float | None], ...] = ()
     """The models, with their thresholds, that rolling back returns to; the last comes first."""
+    mask: Any = None
     temperature: Any = None
+    melting_c: float | None = None
     bands: dict[str, Band] = {}
 
     @property
     def units(self) -> Units:
-        return Units(self.mm_per_px, self.temperature)
+        return Units(self.mm_per_px, self.temperature, self.melting_c)
 
     def with_values(self, **values: Any) -> "Choice":
         """Its bands follow a change of scale or temperature calibration."""
@@ -117,7 +119,7 @@ def configure(db: Db, configured: Mapping[str, Choice]) -> None:
         before, current = map(_decode, db.execute(query, (name,)).fetchone() or ("{}", "{}"))
         changed = [
             field
-            for field in ("threshold", "region", "mm_per_px", "temperature")
+            for field in ("threshold", "region", "mask", *Units._fields)
             if getattr(wanted, field) != getattr(before, field)
         ]
         if wanted.model is None:
@@ -142,7 +144,7 @@ def _configured_bands(
     before: Choice, wanted: Choice, current: Choice, earlier_units: Units
 ) -> dict[str, Band]:
     """An edited band is read in the file's scale or else the one in force; others are converted."""
-    bands, stated = {}, Units(wanted.mm_per_px or current.mm_per_px, current.temperature)
+    bands, stated = {}, current.units._replace(mm_per_px=wanted.mm_per_px or current.mm_per_px)
     for name in sorted({*current.bands, *wanted.bands}, key=in_order):
         if (band := wanted.bands.get(name)) == before.bands.get(name):
             if name in current.bands:
@@ -187,6 +189,8 @@ def adjust(
         raise InputError(f"recipe {name} has no model, so it has no threshold")
     if drop_model:
         current, values = current.with_model(None), values | {"model": None, "shadow": None}
+    if current.mask and values.get("region", current.region) != current.region:
+        values["mask"] = None  # it was drawn on the earlier picture
     store(db, name, changed := current.with_values(**values))
     done = [f"{field} is {'unset' if value is None else value}" for field, value in values.items()]
     if changed.bands != current.bands:

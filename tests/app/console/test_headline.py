@@ -10,7 +10,9 @@ from meltwatch.console.feed import Trend
 from meltwatch.console.headline import headline
 from meltwatch.report import pictures
 from meltwatch_stream.clock import now_us
+from meltwatch_stream.judging.geometry import Geometry
 from meltwatch_stream.messages import AlarmCounts, Status
+from meltwatch_stream.settings.schema import PoolSettings
 from meltwatch_stream.store.folder import DataFolder
 from tests.rig.builds import ZERO_US, alarm_over, frame_at, log_frames
 
@@ -94,6 +96,6 @@ def test_any_depth_fills_the_palette_and_is_outlined_despite_a_hot_pixel(kind, b
     assert picture[90, 180] > 600
     assert picture[190, 10] < 30
     assert pictures.false_colour(frame, 3 * white)[90, 180].sum() < 400
-    path = pictures.outline(frame)
+    path = pictures.svg_path(Geometry(frame.shape, PoolSettings()).outline(frame))
     points = np.array([pair.split(",") for pair in path.strip("Mz").split()], float)
     assert np.hypot(*(points - [180.5, 90.5]).T) == pytest.approx(39, abs=2.5)

@@ -203,6 +203,18 @@ def test_setting_up_and_then_losing_each_part(tmp_path, folder, broker, listener
             press(page, "Apply scale", "0.125")
             listener.wait("frame", where=lambda each: each.get("pool", {}).get("unit") == "mm")
 
+            expect(page.locator("#pool-problems")).to_contain_text("none clips")
+            page.get_by_role("button", name="Draw mask").click()
+            drag(page, page.locator("#pool"), (0.45, 0.2), (0.9, 0.8))
+            press(page, "Apply mask", "the mask is set")
+            listener.wait("frame", where=lambda each: each.get("pool_problem") == "border")
+            expect(page.locator("#pool-problems")).to_contain_text("border or the mask")
+            page.locator("#mask").get_by_text("Unset").click()
+            expect(page.locator("#toast")).to_contain_text("the mask is unset")
+            page.get_by_label("Lowest").fill("0.1")
+            page.get_by_label("Highest").fill("7")
+            press(page, "Set band", "0.1 to 7 mm")
+
             before = listener["status"][-1]["threshold"]
             until(has_kept_a_scored_frame)  # the slider asks once, and the recorder lags a second
             page.locator("#slider").fill("0")

@@ -60,7 +60,7 @@ class Galleries:
             survey.images[side][index].astype(np.float32),
         )
         example, score = self._examples[index], float(point.scored.score[position])
-        frame = example.read()[survey.preparations[side].crop]
+        frame = (whole := example.read())[survey.preparations[side].crop_of(whole)]
         pictures = self._darkroom.picture(frame), self._darkroom.picture(frame, heat)
         return GalleryFrame(
             example.name, example.label, example.group, score, score >= point.threshold, *pictures

@@ -10,7 +10,7 @@ import numpy as np
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame, Size
-from meltwatch_models.preparation import Preparation
+from meltwatch_models.preparation import Preparation, window_for
 from meltwatch_models.threaded import map_ahead
 from meltwatch_training.arrays import Images, Mask, Names, Progress, silent
 from meltwatch_training.data.dataset import Dataset
@@ -19,6 +19,7 @@ from meltwatch_training.data.example import Example
 PixelType: TypeAlias = Literal["uint8", "uint16", "float32"]
 
 MIN_SIDE = 8
+_SAMPLED = 16
 _IN_MEMORY_BYTES = 128_000_000
 
 
@@ -64,7 +65,9 @@ def _read_all(
     progress: Progress,
 ) -> Survey | Size:
     """The survey, or the first size that shows the frames to be of mixed sizes."""
-    preparations = {side: Preparation.for_sizes(sizes, side) for side in sides}
+    sample = dataset.examples[:: -(-len(dataset) // _SAMPLED)]
+    window = window_for([_read(each, dataset.examples[0], dtype) for each in sample])
+    preparations = {side: Preparation.for_sizes(sizes, side, window) for side in sides}
     stores = {
         preparation: _allocate((len(dataset), *preparation.input_size), dtype)
         for preparation in set(preparations.values())

@@ -72,6 +72,14 @@ def set_scale(
     return done(f"the scale is {mm_per_px:g} mm per pixel" if mm_per_px else "the scale is unset")
 
 
+@router.post("/api/mask")
+def set_mask(
+    visit: Visit, recipe: Named, points: Annotated[list[list[float]] | None, Body()] = None
+) -> Done:
+    visit.control.set_mask(points, recipe)
+    return done("the mask is set" if points else "the mask is unset")
+
+
 @router.post("/api/band")
 def set_band(visit: Visit, recipe: Named, name: Named, low: Edge, high: Edge) -> Done:
     return done(visit.control.set_band(name, low, high, recipe))

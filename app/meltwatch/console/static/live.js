@@ -12,13 +12,16 @@ let flaggedAt = -Infinity;
 let readAt = -Infinity;
 let unlogged = []; // frames shown here that the verdict log, a second behind, does not have yet
 
-function showReadings(message) {
+function showReadings(frame) {
+  const { message, problem } = frame ?? {};
   const { pool, score } = message ?? {};
   const size = (value, power = "") =>
     pool ? `${value.toFixed(pool.unit === "mm" ? 2 : 0)} ${pool.unit}${power}` : "–";
   $("#width").textContent = size(pool?.width);
   $("#length").textContent = size(pool?.length);
   $("#area").textContent = size(pool?.area, "²");
+  $("#peak").textContent = pool ? `${pool.saturated ? "≥ " : ""}${pool.peak.toFixed(0)}${pool.celsius ? " °C" : ""}` : "–";
+  $("#unmeasured").textContent = problem ? `Not measured: ${problem}.` : "";
   $("#score").textContent = score?.toFixed(2) ?? "–";
 }
 
@@ -33,7 +36,7 @@ function onAnswer({ headline, frame, fresh }) {
   unlogged = [...unlogged.slice(-100), frame.message];
   if (now - readAt > READINGS_MS) {
     readAt = now;
-    showReadings(frame.message);
+    showReadings(frame);
   }
 }
 

@@ -26,6 +26,7 @@ export function followPool(onAnswer, onFailure = () => {}, isFrozen = () => fals
       Object.assign(image, { src: frame.picture, hidden: false });
       overlay.setAttribute("viewBox", `0 0 ${frame.size.join(" ")}`);
       $("#pool .edge").setAttribute("d", frame.outline);
+      $("#pool .edge").classList.toggle("unmeasured", Boolean(frame.problem));
     }
     if (!answer.fresh) notLive();
     else if (frame) veil(frame.message.verdict === "idle" ? "Laser off" : "", false);

@@ -1,5 +1,6 @@
 // The Set-up page: drawing on the live picture, and trying a threshold.
 
+import { drawMask, notePicture } from "./mask.js";
 import { followPool } from "./pool.js";
 import { $, $$, request, toast } from "./server.js";
 
@@ -58,7 +59,7 @@ overlay.addEventListener("pointerdown", (event) => {
   overlay.setPointerCapture(event.pointerId);
 });
 overlay.addEventListener("pointermove", (event) => {
-  if (start) (tool === "region" ? drawRegion : drawRuler)(start, pointed(event));
+  if (start) ({ region: drawRegion, mask: drawMask, ruler: drawRuler })[tool](start, pointed(event));
 });
 overlay.addEventListener("lostpointercapture", () => (start = null));
 region.addEventListener("input", showBox);
@@ -71,6 +72,7 @@ $("#tools").addEventListener("click", ({ target }) => {
 
 followPool(
   ({ frame }) => {
+    if (frame) notePicture(frame);
     if (!frame || String(frame.size) === String(size)) return;
     size = frame.size;
     $("#size").textContent = `The picture is ${size.join("×")} pixels.`;
