@@ -1,6 +1,6 @@
 """The one step between a frame and a model's input: crop, then shrink."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -95,25 +95,27 @@ class Preparation(BaseModel):
         return stack.reshape(-1, height, width).astype(np.float32)
 
 
-def window_for(frames: Sequence[Frame]) -> int | None:
+def window_for(frames: Iterable[Frame]) -> int | None:
     """The side of the window that should follow the pool of frames like these, if it is small.
 
     Shrinking the whole picture would leave too little of such a pool to judge.
     """
-    if len({frame.shape for frame in frames}) != 1:
-        return None
-    contrasts, areas = [], []
+    contrasts, areas, sizes = [], [], set()
     for frame in frames:
-        smooth = cv2.blur(frame.astype(np.float32), (3, 3))
+        sizes.add(frame.shape)
+        smooth = cv2.blur(frame, (3, 3))
         usual, peak = float(np.median(smooth[::4, ::4])), float(smooth.max())
         contrasts.append(peak - usual)
         areas.append(np.count_nonzero(smooth > (usual + peak) / 2))
+    if len(sizes) != 1:
+        return None
+    ((height, width),) = sizes
     lit = np.array(areas)[np.array(contrasts) > max(contrasts) / 2]
-    if not len(lit) or (area := np.quantile(lit, 0.8)) > _SMALL_SHARE * frames[0].size:
+    if not len(lit) or (area := np.quantile(lit, 0.8)) > _SMALL_SHARE * height * width:
         return None
     diameter = np.sqrt(4 * area / np.pi)
     side = max(_LEAST_WINDOW, 2 ** int(np.ceil(np.log2(_WINDOW_POOLS * diameter))))
-    return side if 2 * side <= min(frames[0].shape) else None
+    return side if 2 * side <= min(height, width) else None
 
 
 def _window_on_pool(frame: Frame, side: int) -> tuple[slice, slice]:

@@ -19,7 +19,7 @@ from meltwatch_stream.judging.regions import (
     TOP,
     WIDTH,
     Reals,
-    Search,
+    WindowSearch,
     Whole,
     find_regions,
 )
@@ -75,7 +75,7 @@ class PoolFinder:
             own = np.where(small, backgrounds, own)
         windows = self._within(self._in_pixels(boxes + _OUTWARDS))
         rows = np.where(small, _FINE_ROWS, _PLAIN_ROWS)
-        search = Search(np.arange(len(frames)), windows, rows, levels.astype(float), own)
+        search = WindowSearch(np.arange(len(frames)), windows, rows, levels.astype(float), own)
         table = np.zeros((len(FIELDS), len(frames)))
 
         # Most frames hold one plain pool, which needs no tracing.
@@ -108,7 +108,7 @@ class PoolFinder:
         reached = ((bounds <= 0) | (bounds >= self._limits)).any(axis=0)
         return np.asarray(reached | (regions[AT_MASK] > 0))
 
-    def _trace(self, frames: Sequence[Frame], search: Search, table: Reals) -> None:
+    def _trace(self, frames: Sequence[Frame], search: WindowSearch, table: Reals) -> None:
         """Find the regions connected to the seeds, in windows that are moved until they fit."""
         for attempt in range(_MOST_TRIES):
             table[:, search.places] = found = find_regions(frames, search, self._mask, self._scale)
@@ -125,7 +125,7 @@ class PoolFinder:
             search = search._replace(windows=windows, levels=found[LEVEL], backgrounds=settled)
             search = search.only(again)
 
-    def _is_cut(self, regions: Reals, search: Search) -> NDArray[np.bool_]:
+    def _is_cut(self, regions: Reals, search: WindowSearch) -> NDArray[np.bool_]:
         """On which sides a region reaches its window's edge, where the frame goes on."""
         reaches = (regions[TOP:ROW_STEP] - search.windows) * _OUTWARDS >= 0
         return np.asarray(reaches & (search.windows > 0) & (search.windows < self._limits))

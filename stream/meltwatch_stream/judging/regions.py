@@ -26,7 +26,7 @@ Whole: TypeAlias = NDArray[np.int64]
 """The rows of a table of regions, in pixels. AT_PEAK is the area that has the value PEAK."""
 
 
-class Search(NamedTuple):
+class WindowSearch(NamedTuple):
     """Where to look in n frames. Each array's last axis is n long."""
 
     places: Whole
@@ -44,12 +44,12 @@ class Search(NamedTuple):
     Without them, all that is bright in a window counts as one region.
     """
 
-    def only(self, which: NDArray[Any]) -> "Search":
-        return Search._make(None if each is None else each[..., which] for each in self)
+    def only(self, which: NDArray[Any]) -> "WindowSearch":
+        return WindowSearch._make(None if each is None else each[..., which] for each in self)
 
 
 def find_regions(
-    frames: Sequence[Frame], search: Search, mask: Mask | None, scale: TemperatureScale | None
+    frames: Sequence[Frame], search: WindowSearch, mask: Mask | None, scale: TemperatureScale | None
 ) -> Reals:
     """A table with a column for each search. MEAN is in °C where `scale` is given."""
     top, bottom, left, right = search.windows

@@ -32,7 +32,9 @@ def for_present_view(db: Db, model: Model) -> tuple[Model, ViewChange]:
         )
     pixels = [frames.read(db, each["run"], each["seq"]) for each in newest]
     images = model.prepare(pixels)
-    small = Preparation.for_sizes([pixels[0].shape]).apply(pixels)
+    small = Preparation.for_sizes([pixels[0].shape], window=model.info.preparation.window).apply(
+        pixels
+    )
     view = model.info.view.explain(np.median(small, axis=0))[0]
     change, moved = view.since(model.info.baseline or ViewChange()), with_baseline(model, view)
     until = f"{datetime.fromtimestamp(newest[0]['t_us'] / 1e6):%Y-%m-%d %H:%M:%S}"

@@ -66,7 +66,7 @@ def _read_all(
 ) -> Survey | Size:
     """The survey, or the first size that shows the frames to be of mixed sizes."""
     sample = dataset.examples[:: -(-len(dataset) // _SAMPLED)]
-    window = window_for([_read(each, dataset.examples[0], dtype) for each in sample])
+    window = window_for(_read(each, dataset.examples[0], dtype) for each in sample)
     preparations = {side: Preparation.for_sizes(sizes, side, window) for side in sides}
     stores = {
         preparation: _allocate((len(dataset), *preparation.input_size), dtype)
