@@ -16,6 +16,15 @@ class Band(Struct, frozen=True, omit_defaults=True):
     unit: str = ""
     job: str | None = None
     """The job that it was learned from; None if it was set by hand."""
+    far: tuple[float, float] | None = None
+    """A learned signal's wider edges, outside which a brief departure is enough for an alarm."""
+
+    def with_room_for(self, other: "Band | None") -> "Band":
+        """Widened to admit what another good job showed."""
+        if other is None or self.far is None or other.far is None:
+            return self
+        far = min(self.far[0], other.far[0]), max(self.far[1], other.far[1])
+        return replace(self, low=min(self.low, other.low), high=max(self.high, other.high), far=far)
 
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g} {self.unit}".rstrip()

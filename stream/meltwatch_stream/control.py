@@ -17,10 +17,21 @@ from meltwatch_stream.review.baseline import for_present_view
 from meltwatch_stream.review.fetching import fetch_frames
 from meltwatch_stream.review.labelling import Labelled
 from meltwatch_stream.settings.schema import PoolSettings
-from meltwatch_stream.store import alarms, job_totals, jobs, log, models, parts, recipes, requests
+from meltwatch_stream.store import (
+    alarms,
+    job_totals,
+    jobs,
+    layer_measures,
+    log,
+    models,
+    parts,
+    recipes,
+    requests,
+)
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
 from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import Label
+from meltwatch_stream.store.queries import history
 
 _FOLLOW_S = 30
 Answer = TypeVar("Answer")
@@ -121,6 +132,24 @@ class Control:
             return recipes.change_bands(db, actor, bands, recipe)
 
         return self._change(change, recipe)
+
+    def widen_signal_bands(self, job: str) -> list[str]:
+        """Make room for a good job's signals in its recipe's learned bands; name those bands."""
+        with self._folder.reading() as db:
+            if not any(name.startswith(measures.SIGNAL) for name in layer_measures.of_job(db, job)):
+                return []
+            used = history.settings_in(db, job)
+            recipe, current = recipes.choice(db, used[-1].values.get("recipe") if used else None)
+            learned = learn_bands(db, job, current.units)
+        by_hand = {name for name, band in current.bands.items() if not band.job}
+        bands = {
+            name: band.with_room_for(current.bands.get(name))
+            for name, band in learned.items()
+            if name.startswith(measures.SIGNAL) and name not in by_hand
+        }
+        if bands:
+            self._change(lambda db, actor: recipes.change_bands(db, actor, bands, recipe), recipe)
+        return list(bands)
 
     def clear_bands(self, names: Collection[str] = (), recipe: str | None = None) -> str:
         """Remove the bands of these measures, or all."""

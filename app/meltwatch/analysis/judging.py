@@ -61,6 +61,8 @@ class Judging:
                 if recipes.choice(db)[1].model is None:
                     recipes.promote(db, recipes.SETTINGS, model_id, wait=False)
         self.recipe = _with_model(self.recipe, folder.registry.load(model_id))
+        learned = learning.signal_bands(references, self.recipe.pool.hold_s)
+        self.recipe = replace(self.recipe, bands=learned | self.recipe.bands)
         self._judged_by, self._references = "reference", references
         return warnings
 

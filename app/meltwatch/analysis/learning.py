@@ -5,8 +5,14 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from meltwatch.analysis.planning import Opened
 from meltwatch_models.frames import Frame
+from meltwatch_stream.bands import Band
+from meltwatch_stream.measures import SIGNAL
+from meltwatch_stream.messages import Context
+from meltwatch_stream.review.band_learning import FEWEST_FRAMES, is_counter, signal_band
 from meltwatch_stream.sources.replay import cropped
 from meltwatch_stream.sources.stored import FileReader
 from meltwatch_stream.store.labelling.labels import GOOD
@@ -60,6 +66,21 @@ def save_reference_model(
         training.save(path)
         training.save_card(path.with_suffix(".html"))
     return training.warnings
+
+
+def signal_bands(references: Sequence[Opened], hold_s: float) -> dict[str, Band]:
+    """For each signal, the band that admits every reference."""
+    bands: dict[str, Band] = {}
+    for each in references:
+        columns = each.timeline.columns
+        for column in columns.keys() - Context.__struct_fields__:
+            given = np.isfinite(columns[column]) & (columns.get("laser_on", 1) != 0)
+            values, t_us = columns[column][given], each.timeline.t_us[given]
+            if len(values) >= FEWEST_FRAMES and not is_counter(values):
+                starts = np.flatnonzero(np.diff((t_us - t_us[0]) // (1e6 * hold_s))) + 1
+                band = signal_band(np.split(values, starts), hold_s, each.found.name)
+                bands[SIGNAL + column] = band.with_room_for(bands.get(SIGNAL + column))
+    return dict(sorted(bands.items()))
 
 
 def _read(recording: Opened, reader: FileReader, index: int) -> Frame:

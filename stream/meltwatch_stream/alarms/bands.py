@@ -1,5 +1,6 @@
 """The alarms about measures that stay outside their bands."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import cast
 
@@ -10,6 +11,7 @@ from meltwatch_stream.judging.verdicts import Verdicts
 from meltwatch_stream.messages import POOL_PROBLEMS, AlarmKind, FrameMessage
 
 _OUTSIDE_SHARE = 0.8
+_FAR_FLAGS = 4
 _OWN_KINDS = ("width", "length", "area")
 
 
@@ -35,13 +37,15 @@ class BandAlarm:
         if self.band is None:
             return
         low, high, frames = self.band.low, self.band.high, verdicts.messages
+        far_low, far_high = self.band.far or (-math.inf, math.inf)
         for at_s, frame, value in zip(verdicts.at_s, frames, map(self._read, frames), strict=True):
             if value is None:
                 # A pool that cannot be measured is not known to be inside its band.
                 if self._of_pool and frame.pool_problem:
                     self.episodes.flag(at_s, frame)
             elif not low <= value <= high:
-                self.episodes.flag(at_s, frame)
+                for _ in range(1 if far_low <= value <= far_high else _FAR_FLAGS):
+                    self.episodes.flag(at_s, frame)
 
     def _hint(self, frame: FrameMessage, _: str | None) -> str:
         subject = self._name.replace(measures.SIGNAL, "signal ")

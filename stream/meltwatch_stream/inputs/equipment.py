@@ -3,6 +3,7 @@
 import math
 import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 
@@ -10,6 +11,7 @@ from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.inputs.context import ContextTrack
 from meltwatch_stream.inputs.feeds import TROUBLE_S, Arrival, Feed, MappedFeed
 from meltwatch_stream.inputs.topics import TopicReader
+from meltwatch_stream.measures import SIGNAL
 from meltwatch_stream.messages import InputReport
 from meltwatch_stream.settings import Settings
 
@@ -52,9 +54,10 @@ class Equipment:
             except InputError as error:
                 feed.reject(f"a message was ignored: {error}")
 
-    @property
-    def expected_signals(self) -> set[str]:
-        return self._track.signals.names if self._has_started else set()
+    def expected_signals(self, banded: Iterable[str]) -> set[str]:
+        """Those that are mapped, have come, or are among the measures that have a band."""
+        named = {name.removeprefix(SIGNAL) for name in banded if name.startswith(SIGNAL)}
+        return self._track.signals.names | named if self._has_started else set()
 
     def trouble(self) -> str | None:
         """What the alarm `input` says."""

@@ -117,7 +117,8 @@ class Monitor:
         if time.monotonic() - self._reviewed_s > _REVIEW_S:
             self._reviewed_s = time.monotonic()
             context, equipment = self._intake.review(), self._intake.equipment
-            self._alarms.observe_inputs(equipment.trouble(), equipment.expected_signals)
+            expected = equipment.expected_signals(self._active.recipe.bands)
+            self._alarms.observe_inputs(equipment.trouble(), expected)
             self._alarms.tune(self._active.recipe, self._reporter.fps)
             self._alarms.review(self._intake.now_s(), self._counters.seen, context)
             self._reporter.review()

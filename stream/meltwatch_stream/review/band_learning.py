@@ -1,10 +1,12 @@
 """Learning each measure's band from a job that went well."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from meltwatch_models.errors import InputError
@@ -18,6 +20,7 @@ from meltwatch_stream.store.queries import history
 FEWEST_FRAMES = 30
 _MOST_FRAMES, _PIECE_FRAMES = 200_000, 2_000
 _TAIL, _MARGIN, _LEAST_MARGIN = 0.01, 0.25, 0.02
+_ENDS_S, _BRIEF_SHARE, _FAR_MARGIN = 1.0, 0.1, 0.5
 _STEPS = {"spatter": 1.0, "saturated": 0.02}
 """A reference may show none of these at all, which leaves no spread to go by."""
 
@@ -29,6 +32,31 @@ def band_around(name: str, values: NDArray[np.float64], held: Sequence[float] = 
     margin = max(_MARGIN * (high - low), _LEAST_MARGIN * abs(middle), _STEPS.get(name, 1e-9))
     low = max(low - margin, 0) if name in measures.POOL_MEASURES and low >= 0 else low - margin
     return Band(float(f"{low:.4g}"), float(f"{high + margin:.4g}"))
+
+
+def signal_band(stretches: Sequence[NDArray[np.float64]], hold_s: float, job: str) -> Band:
+    """From a good job's values, in stretches of `hold_s`. Its first and last second are not usual.
+
+    The far edges admit all that it showed briefly, such as a sensor's lag at each track's start.
+    """
+    if len(stretches) >= 4 * (ends := math.ceil(_ENDS_S / hold_s)):
+        stretches = stretches[ends:-ends]
+    band = band_around(measures.SIGNAL, np.concatenate(stretches), _held(stretches))
+    lows = [np.quantile(each, _BRIEF_SHARE, method="lower") for each in stretches]
+    highs = [np.quantile(each, 1 - _BRIEF_SHARE, method="higher") for each in stretches]
+    margin = _FAR_MARGIN * (band.high - band.low)
+    far = float(min(band.low, *lows)) - margin, float(max(band.high, *highs)) + margin
+    return replace(band, job=job, far=far)
+
+
+def is_counter(values: NDArray[np.float64]) -> bool:
+    """One that only ever rises, as a clock does, would leave any band in a longer job."""
+    return bool(values[-1] > values[0] and (np.diff(values) >= 0).all())
+
+
+def _held(stretches: Sequence[NDArray[np.float64]]) -> list[float]:
+    """What the good job kept up for as long as an alarm takes must not raise one."""
+    return [float(np.median(each)) for each in stretches if len(each) > 2]
 
 
 def learn_bands(db: Db, job: str, units: Units, names: Collection[str] = ()) -> dict[str, Band]:
@@ -53,9 +81,12 @@ def learn_bands(db: Db, job: str, units: Units, names: Collection[str] = ()) -> 
             if names:
                 raise InputError(f"only {count} of job {job}'s {lit} good frames have {name}")
             continue
-        # What the good job kept up for as long as an alarm takes must not raise one.
-        held = [float(np.median(each)) for each in values[name] if len(each) > 2]
-        band, then = band_around(name, np.concatenate(values[name]), held), _units(pool)
+        if name.startswith(measures.SIGNAL):
+            if names or not is_counter(np.concatenate(values[name])):
+                bands[name] = signal_band(values[name], hold_us / 1e6, job)
+            continue
+        band = band_around(name, np.concatenate(values[name]), _held(values[name]))
+        then = _units(pool)
         bands[name] = converted(name, Band(band.low, band.high, then.of(name), job), then, units)
     if not bands:
         raise InputError(

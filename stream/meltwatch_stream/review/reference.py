@@ -1,8 +1,10 @@
 """Day one: a whole job as the example of what good looks like."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from meltwatch_models.errors import InputError
+from meltwatch_models.errors import InputError, MeltwatchError
+from meltwatch_stream.control import Control
 from meltwatch_stream.review.fetching import fetch_frames
 from meltwatch_stream.store import job_totals, log, summaries
 from meltwatch_stream.store.folder import DataFolder, Db
@@ -17,6 +19,10 @@ class Reference(Struct, frozen=True):
     with_pixels: int
     flagged: int
     is_open: bool
+    bands: list[str] = []
+    """The signals whose bands were learned from it."""
+    no_bands: str | None = None
+    """Why its signals gave none."""
 
     def __str__(self) -> str:
         text = (
@@ -25,11 +31,13 @@ class Reference(Struct, frozen=True):
         )
         if self.flagged:
             text += f"; its {self.flagged} flags are false alarms, unless labelled otherwise"
-        return text
+        if self.bands:
+            text += f"; {', '.join(self.bands)} now raise an alarm outside what it showed"
+        return f"{text}; no band was learned: {self.no_bands}" if self.no_bands else text
 
 
 def label_reference_job(folder: DataFolder, job: str, actor: log.Actor | None = None) -> Reference:
-    """Label every frame of a job good. Other labels, earlier or later, override that."""
+    """Label a job's frames good, unless other labels differ, and learn its signals' bands."""
     with folder.reading() as db:
         totals, ranges = job_totals.job(db, job), _ranges(db, job)
     if not totals.ok + totals.defect + totals.unknown:
@@ -46,7 +54,11 @@ def label_reference_job(folder: DataFolder, job: str, actor: log.Actor | None = 
                 f"job {job} has no unlabelled frames whose pixels are kept, so nothing could be "
                 "learned from it; choose a more recent job"
             )
-    return Reference(number, job, with_pixels, totals.defect, totals.ended_us is None)
+    done = Reference(number, job, with_pixels, totals.defect, totals.ended_us is None)
+    try:
+        return replace(done, bands=Control(folder, actor).widen_signal_bands(job))
+    except MeltwatchError as error:  # the labels stand all the same
+        return replace(done, no_bands=str(error))
 
 
 def _ranges(db: Db, job: str) -> list[Label]:
