@@ -2,7 +2,7 @@
 
 python -m benchmarks.camera_scripts per-frame|batched MODEL PRODUCER.cti PORT
 
-Both take frames with harvesters' `fetch`, classify them with a forest in ONNX Runtime on one thread,
+Both take frames with harvesters' `fetch`, classify them by a forest in ONNX Runtime on one thread,
 and publish one JSON message a frame with paho, with TCP_NODELAY and no paho thread. They end when
 the camera falls silent. The per-frame script is the ONNX script of `peer_scripts`. The batched one
 halves each frame down to about 50 pixels a side, and takes 32 frames' ring and sector sums in one
