@@ -127,7 +127,7 @@ def test_a_sign_off_is_logged_needs_a_reason_and_shows_later_changes(folder, tmp
     ]
     assert ("Bo", "sign off") in columns(tables[4], "who", "action")
     assert "Serial SN 7 Material 316L Operator not given" in words(page)
-    assert "59.3% of the job was judged; the least is 99%" in words(page)
+    assert "59.3% of the job was judged; the rule asks for 99%" in words(page)
 
     inspect(folder, "porosity,1,12\n")
     assert "needs signing again" in words(write_report(folder, "wall", tmp_path)[0])

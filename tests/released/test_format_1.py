@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from meltwatch.cli import app
+from meltwatch.report.document import write_report
 from meltwatch_models.model import Model
 from meltwatch_stream.settings import load_settings
 from meltwatch_stream.store import frames, models, recipes, verdicts
@@ -77,6 +78,18 @@ def test_a_folder_gives_its_answers_and_its_pixels_give_their_logged_scores(name
     assert (len(logged), {each.label for each in kept}) == (142, {None, "dripping"})
     scores = folder.registry.load(FIRST).predict(pixels).score
     np.testing.assert_allclose(scores, [logged[each.seq].score for each in kept], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["data", "archive", "restored"])
+def test_a_job_is_reported_as_watched_throughout(name):
+    page, *tables = write_report(DataFolder(name), "sim-5-1")
+    (row,) = csv.DictReader(tables[-1].read_text("utf-8-sig").splitlines())
+    assert (row["coverage"], row["low_coverage"], row["confirmed_defect"]) == (
+        "1.0",
+        "pass",
+        "fail",
+    )
+    assert "Pool width (mm)" in page.read_text("utf-8")
 
 
 def test_the_data_folder_knows_what_became_of_its_models():

@@ -210,7 +210,7 @@ def _fields(assessment: "Assessment") -> dict[str, object]:
         asdict(assessment.job)
         | assessment.part._asdict()
         | {
-            "coverage": coverage.share,
+            "coverage": None if coverage.start_unseen else coverage.share,
             "unmonitored_us": coverage.unmonitored_us,
             "gaps": len(coverage.outages),
             "result": assessment.result,

@@ -95,10 +95,11 @@ def _acceptance(build: Build) -> Rows:
         *assessment.part._fields, "result", "coverage", *(each.rule for each in assessment.checks),
         "decision", "signed_by", "signed_at", "note", "changed_since",
     )  # fmt: skip
+    share = None if build.coverage.start_unseen else math.floor(build.coverage.share * 1e6) / 1e6
     changed = "yes" if assessment.is_outdated else "no"
     signature = signed and (signed.decision, signed.who, _time(signed.t_us), signed.note, changed)
     yield (
-        *assessment.part, assessment.result, math.floor(assessment.coverage.share * 1e6) / 1e6,
+        *assessment.part, assessment.result, share,
         *(each.outcome for each in assessment.checks), *(signature or [None] * 5),
     )  # fmt: skip
 

@@ -46,7 +46,7 @@ def reason(check: "RuleCheck", assessment: "Assessment") -> str:
             share = percent(coverage.share)
             judged = f"its start went unseen, and {share} of the rest"
             judged = judged if coverage.start_unseen else f"{share} of the job"
-            return f"{judged} was judged; the least is {assessment.min_coverage * 100:g}%"
+            return f"{judged} was judged; the rule asks for {assessment.min_coverage * 100:g}%"
         case "open_alarm":
             return f"alarms active or unacknowledged: {count or 'none'}"
         case "defect_alarm":

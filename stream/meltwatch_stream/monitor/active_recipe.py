@@ -71,7 +71,5 @@ class ActiveRecipe:
     def note(self) -> None:
         """Record what `number` stands for."""
         self._noted = self._source.capture
-        rules = self._settings.all_recipes()[self.recipe.name].acceptance
-        described = self.recipe.describe() | {"acceptance": rules.model_dump()}
-        note = self._run, self.number, now_us(), described, self._noted
+        note = self._run, self.number, now_us(), self.recipe.describe(), self._noted
         self._writer.submit(lambda db: runs.note_settings(db, *note))

@@ -126,7 +126,9 @@ class RecipeLoader:
             threshold = model.info.threshold if model else 1.0
         camera = CameraSettings.model_validate(own.camera.model_dump() | {"region": choice.region})
         pool = own.pool.model_copy(update={"mm_per_px": choice.mm_per_px, "mask": choice.mask})
-        return Recipe(name, model, threshold, camera, pool, shadow, after_job, choice.bands)
+        return Recipe(
+            name, model, threshold, camera, pool, shadow, after_job, choice.bands, own.acceptance
+        )
 
 
 def _bands(recipe: RecipeSettings) -> dict[str, Band]:

@@ -12,6 +12,10 @@ from meltwatch_stream.store.rows import insert, select
 
 BREAK_US = 1_000_000
 """Frames further apart than this, either way in time, lie in different spans."""
+LOST_HERE = """lost - iif(lost, (
+    SELECT ifnull(sum(lost), 0) FROM spans
+    WHERE run = {0}.run AND first_seq BETWEEN {0}.first_seq AND {0}.last_seq), 0)"""
+"""In SQL, a stretch's lost frames less those of a break, which were taken somewhere else."""
 
 
 class Span(NamedTuple):

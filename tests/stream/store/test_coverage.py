@@ -72,11 +72,12 @@ def test_a_job_that_ends_with_its_monitor_and_returns_went_on_unseen(cell, who, 
     cell.job("j", 0)
     cell.sees(0, 5)
     cell.job(None, 5, who)
-    cell.start("b", 25)
+    runs.mark_alive(cell.db, "a", at(6))
+    cell.start("b", 23)
     cell.job("j", 25, who)
     cell.sees(25, 30)
     cell.job(None, 30)
-    assert [each for each in cell.gaps() if each[1] != each[2]] == gaps
+    assert cell.gaps() == gaps
 
 
 def test_a_job_that_began_while_the_monitor_was_down_lacks_its_first_layers(cell):
@@ -107,6 +108,7 @@ def test_a_frozen_monitor_leaves_a_gap_where_it_froze(cell):
     assert cell.gaps() == [("frames lost", 8, 21, 2)]
     build = Build(cell.db, "j")
     assert (build.unjudged, [each.lost for each in build.layers]) == ([], [0, 0])
+    assert not any(each.unjudged for each in build.map_chart().map.spots)
     assert (build.job.lost, build.coverage.outages[0].lost) == (130, 130)
     assert build.coverage.share == pytest.approx(12 / 25, abs=0.01)
 

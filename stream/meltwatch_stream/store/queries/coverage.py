@@ -111,12 +111,9 @@ def coverage(db: Db, job: str, monitored: bool) -> Coverage:
 def unjudged(db: Db, job: str) -> list[Unjudged]:
     """Frames lost in a gap belong to that, and are left out."""
     rows = db.execute(
-        """SELECT layer, track, min(first_us), max(last_us), sum(missing), sum(unknown),
+        f"""SELECT layer, track, min(first_us), max(last_us), sum(missing), sum(unknown),
                   min(x_mm), max(x_mm), min(y_mm), max(y_mm)
-           FROM (SELECT *, lost - iif(lost, (
-                     SELECT ifnull(sum(lost), 0) FROM spans
-                     WHERE run = s.run AND first_seq BETWEEN s.first_seq AND s.last_seq), 0
-                 ) AS missing
+           FROM (SELECT *, {spans.LOST_HERE.format("s")} AS missing
                  FROM stretches AS s INDEXED BY stretches_of_note
                  WHERE job = ? AND (defect OR unknown OR lost))
            WHERE unknown OR missing GROUP BY layer, track ORDER BY 3""",
@@ -169,7 +166,9 @@ class _Timeline:
                 closed = period.ended_us or 0, following.started_us
                 # Only a running monitor can tell that the cell's job had not gone on.
                 unheard = _without(closed, self._alive) if end.via == "monitor" else []
-                self._closed += _without(closed, unheard)
+                heard = _without(closed, unheard)
+                least_us = _FIRST_CONTEXT_US if unheard else 0
+                self._closed += [each for each in heard if _length([each]) > least_us]
         self._slack_us = max(BREAK_US, min(2 * self._frame_interval_us(), _SLOWEST_US))
 
     @property

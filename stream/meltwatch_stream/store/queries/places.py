@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.spans import LOST_HERE
 from meltwatch_stream.store.summaries import Place, place_of
 
 View: TypeAlias = Literal["x", "y", "top", "time"]
@@ -154,7 +155,7 @@ def defect_map(
     # Grouping sorts, so the clean stretches, which are nearly all, are only listed.
     seen = db.execute(f"{_PLACED} SELECT DISTINCT {number} FROM {on_map}", scope)
     noted = db.execute(
-        f"""{_OF_NOTE} SELECT {number}, sum(defect), sum(unknown + lost),
+        f"""{_OF_NOTE} SELECT {number}, sum(defect), sum(unknown + {LOST_HERE.format("placed")}),
                max(defect * 1.0 / max(ok + defect, 1)) FROM {on_map} GROUP BY 1""",
         scope,
     )
