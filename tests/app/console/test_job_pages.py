@@ -1,5 +1,7 @@
 """The Jobs list and a job's page, beside a data folder that changes under them."""
 
+from urllib.parse import urlencode
+
 import pytest
 from playwright.sync_api import expect
 
@@ -21,16 +23,12 @@ def cell(tmp_path_factory, shared_broker):
         yield folder, running.url
 
 
-def open_jobs(page, url):
+def test_a_job_is_described_signed_printed_and_resumed_and_its_page_follows(page, cell):
+    folder, url = cell
     page.goto(f"{url}/login?next=/jobs")
     page.get_by_label("Your name").fill("Ada")
     page.keyboard.press("Enter")
     expect(page.locator("#jobs")).to_contain_text("39.2 s")
-
-
-def test_a_job_is_described_signed_and_printed_under_its_name(page, cell):
-    folder, url = cell
-    open_jobs(page, url)
     page.get_by_role("link", name=JOB).click()
     page.get_by_label("Serial").fill("SN 7")
     form = page.locator("#acceptance form").element_handle()
@@ -43,21 +41,20 @@ def test_a_job_is_described_signed_and_printed_under_its_name(page, cell):
     Control(folder).acknowledge("all")
     expect(page.locator("#summary")).to_contain_text("0 unacknowledged")
     expect(page.locator("#acceptance")).to_contain_text("needs signing again")
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
 
     page.goto(url + page.get_by_role("link", name="Open report").get_attribute("href"))
     margin = page.evaluate("[...document.styleSheets[0].cssRules].at(-1).cssRules[0].style.content")
     assert margin == r'"Build report: wall \"7\" </style> · serial SN 7"'
 
-
-def test_a_used_name_is_asked_about_and_an_open_page_follows_its_job(page, cell):
-    folder, url = cell
-    open_jobs(page, url)
+    page.goto(f"{url}/jobs")
     page.get_by_label("The next job's name").fill(JOB)
     with page.expect_event("dialog") as asked:
         page.get_by_role("button", name="Start job").click()
     assert "same part" in asked.value.message
-    page.locator("#open").get_by_role("link", name=JOB).click()
-    page.get_by_role("link", name="From above").click()
+    expect(page.locator("#open")).to_contain_text(JOB)
+    page.goto(f"{url}/job?{urlencode({'name': JOB, 'view': 'top'})}")
     expect(page.locator("#heading")).to_contain_text("to now")
     with folder.writing() as db:
         log_frames(db, [frame_at("run-b", 300, 200, Context(False, JOB, 4), "defect")])

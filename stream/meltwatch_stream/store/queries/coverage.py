@@ -180,12 +180,12 @@ class _Timeline:
 
     def live_breaks(self) -> Iterator[Outage]:
         for before, after, times in self._between():
+            lost, gaps = after.lost if after else 0, _without(times, self._closed)
             is_unwritten = self._is_writing and not after
             slack_us = self._slack_us + UNWRITTEN_US * is_unwritten
-            is_known = before and after and (after.lost or after.run != before.run)
+            is_known = before and after and (lost or (after.run != before.run and gaps == [times]))
             if is_known or not (self._live or is_unwritten):
                 slack_us = 0
-            lost, gaps = after.lost if after else 0, _without(times, self._closed)
             if not is_known and _length(gaps) > slack_us and self._cause(times, 0) == "no frames":
                 gaps = _without(times, self._closed + spans.laser_off(self._db, self._job, *times))
             gaps = [each for each in gaps if _length([each]) > slack_us]
