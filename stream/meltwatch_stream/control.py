@@ -216,7 +216,9 @@ class Control:
 
     def undo_label(self, number: int) -> str:
         """Take back a label, or a whole import, by the number of its label set."""
-        return self._change(partial(labels.undo, number=number))
+        done = self._change(partial(labels.undo, number=number))
+        labels.settle(self._folder)
+        return done
 
     def _switch_job(self, db: Db, actor: log.Actor, job: str | None, resume: bool) -> str:
         if job != jobs.open_job(db) and jobs.is_left_to_cell(db) and self._folder.is_monitored:
@@ -245,7 +247,9 @@ class Control:
             labelling.check_range(db, label)
             return labelling.outcome(db, labels.add(db, actor, "person", note, [label]))
 
-        return self._commit(change)[0]
+        done = self._commit(change)[0]
+        labels.settle(self._folder)
+        return done
 
     def _adjust(self, recipe: str | None, **values: Any) -> str:
         return self._change(partial(recipes.adjust, recipe=recipe, **values), recipe)

@@ -11,6 +11,7 @@ from meltwatch_models.frames import Frame, Size
 from meltwatch_models.info import Capture
 from meltwatch_models.model import Model
 from meltwatch_stream.capacity import measure_capacity, sample_frames, stand_in_frames
+from meltwatch_stream.clock import now_us
 from meltwatch_stream.inputs.trial import try_inputs
 from meltwatch_stream.judging.pool_check import check_pool
 from meltwatch_stream.judging.recipe import Recipe
@@ -18,8 +19,11 @@ from meltwatch_stream.monitor.recipe_loader import RecipeLoader
 from meltwatch_stream.mqtt.subscription import Subscription
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.opening import open_source
+from meltwatch_stream.store.disk import refuse_network_drive
 from meltwatch_stream.store.folder import DATABASE, DataFolder, get_state
 from meltwatch_stream.store.frames import RESERVE_BYTES, Packed
+from meltwatch_stream.store.retention.cropping import crop_to_pool
+from meltwatch_stream.store.retention.eviction import horizon_days, protected_bytes
 
 TRAVEL_MM_S = 10
 """A usual travel speed, for estimating how fast the trace fills the disk."""
@@ -140,16 +144,25 @@ class _Doctor:
             tempfile.TemporaryFile(dir=place).close()
         except OSError as error:
             raise InputError(f"cannot write in {place}: {error.strerror}") from error
+        refuse_network_drive(path)
         free = shutil.disk_usage(place).free
         text = f"{free / 1e9:.0f} GB free for {self._settings.folder}"
         if free < RESERVE_BYTES:
             return "failed", f"{text}; no pixels are recorded below 1 GiB"
-        if not self._frames or recording.mode == "verdicts":
-            return "ok", text
         used = 0
         if self._folder:
             with self._folder.reading() as db:
                 used = get_state(db, "pixel_bytes")
+                days, protected = horizon_days(db, now_us()), protected_bytes(db)
+            remedy = "archive jobs with --remove, or raise recording.quota_gb"
+            if days is not None and days < recording.keep_days:
+                reach = f"evidence reaches back only {days:.2g} of {recording.keep_days:g} days"
+                return "failed", f"{text}, but {reach}; {remedy}"
+            if protected > recording.quota_bytes / 2:
+                share = f"{protected / recording.quota_bytes:.0%} of the quota"
+                return "note", f"{text}, but labelled frames hold {share}; {remedy}"
+        if not self._frames or recording.mode == "verdicts":
+            return "ok", text
         fps = self._fps or 100
         kept_per_s = (
             max(TRAVEL_MM_S / recording.trace_mm, 1 / recording.trace_s) + 1 / recording.sample_s
@@ -160,8 +173,14 @@ class _Doctor:
         seconds = min(
             recording.quota_gb * 1e9 / pixels, (free + used - RESERVE_BYTES) / (pixels + verdicts)
         )
+        cropped = max(len(Packed.of(crop_to_pool(frame)).planes) for frame in self._frames[::16])
+        thinned = min(fps, TRAVEL_MM_S / recording.trace_mm) / 4 * cropped
+        thinned += pixels / kept_per_s / recording.sample_s + verdicts
+        room = min(recording.quota_bytes, free + used - RESERVE_BYTES)
+        daily_h = min(24, room / thinned / 3600 / recording.keep_days)
         return "ok", (
-            f"{text}; about {seconds / 3600:,.1f} laser-on hours fit before old pixels are removed "
+            f"{text}; evidence lasts {recording.keep_days:g} days at up to {daily_h:.2g} laser-on "
+            f"hours a day; about {seconds / 3600:,.1f} laser-on hours fit before any is thinned "
             f"({(pixels + verdicts) * 3.6e-6:.2g} GB an hour at {fps:g} frames/s and "
             f"{TRAVEL_MM_S} mm/s, plus alarm clips)"
         )

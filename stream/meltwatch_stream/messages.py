@@ -18,7 +18,7 @@ Verdict: TypeAlias = Literal["ok", "defect", "idle", "unknown"]
 State: TypeAlias = Literal["starting", "monitoring", "idle", "fault", "offline"]
 AlarmKind: TypeAlias = Literal[
     "defect", "novelty", "width", "length", "area", "pool", "signal", "drift", "optics",
-    "camera", "picture", "model", "blind", "loss",
+    "camera", "picture", "model", "blind", "loss", "storage",
     "input", "sensor",
 ]  # fmt: skip
 PoolProblem: TypeAlias = Literal["none", "border", "merged", "saturated"]
@@ -173,7 +173,11 @@ class Optics(Struct, frozen=True):
 
 
 class Recording(Struct, frozen=True):
-    """Frames whose pixels were stored, and recordings given up, by what they were wanted for."""
+    """Frames whose pixels were stored, and recordings given up, by what they were wanted for.
+
+    `evicted` frames made room for them. The trace is unbroken for the last `horizon_days`; that
+    is null while it has no gap at all.
+    """
 
     kept: int
     dropped: dict[str, int]

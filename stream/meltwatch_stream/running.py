@@ -30,6 +30,7 @@ from meltwatch_stream.monitor.loop import OUTPUT_WAIT_S, Monitor
 from meltwatch_stream.monitor.loop_calls import LoopCalls, LoopTarget
 from meltwatch_stream.monitor.recipe_loader import RecipeLoader
 from meltwatch_stream.monitor.requests import RequestHandler
+from meltwatch_stream.monitor.start_up import StartUp
 from meltwatch_stream.monitor.status import Reporter
 from meltwatch_stream.mqtt.address import BrokerAddress
 from meltwatch_stream.mqtt.embedded import embedded_broker
@@ -73,7 +74,8 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
     run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(2)}"
     loader = RecipeLoader(settings)
     folder = DataFolder(settings.folder, create=True)
-    stack.enter_context(folder.monitoring())
+    start_up = StartUp(folder, loader, stack)
+    start_up.hold()
     with folder.reading() as db:
         if not settings.is_camera and runs.had_camera(db):
             raise InputError(
@@ -81,16 +83,18 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
                 "change; give the replay a folder of its own with --data-dir"
             )
     broker = settings.broker or stack.enter_context(embedded_broker())
-    in_force = loader.open(folder)
+    in_force = start_up.choose_recipe()
     recipe = loader.load(*in_force)
     source = stack.enter_context(closing(open_source(settings, recipe.camera)))
-    with folder.writing() as db:
-        set_state(db, "broker", broker)
-        _begin(db, run, settings, source.timeline if isinstance(source, Replay) else None)
-        job, undelivered = jobs.open_job(db), alarms.undelivered(db)
+    timeline = source.timeline if isinstance(source, Replay) else None
+    start_up.write(partial(_begin, run, broker, settings, timeline, now_us()))
+    with folder.reading() as db:
+        job, undelivered = settings.job or jobs.open_job(db), alarms.undelivered(db)
         left_active, unacknowledged = alarms.active(db), alarms.unacknowledged(db)
     worker = stack.enter_context(ThreadPoolExecutor(1, "meltwatch-work"))
     writer = stack.enter_context(closing(StoreWriter(folder)))
+    start_up.hand_over(writer)
+    writer.start()
     counters, calls = Counters(), LoopCalls()
 
     # Taking and judging frames.
@@ -140,10 +144,13 @@ def _assemble(settings: Settings, stack: ExitStack) -> Monitor:
     )  # fmt: skip
 
 
-def _begin(db: Db, run: str, settings: Settings, timeline: Timeline | None) -> None:
+def _begin(
+    run: str, broker: str, settings: Settings, timeline: Timeline | None, t_us: int, db: Db
+) -> None:
     """Note the run, and its job. A recording gives both their time."""
-    runs.begin(db, run, settings.source, timeline.span_us[0] if timeline else now_us())
+    set_state(db, "broker", broker)
+    runs.begin(db, run, settings.source, timeline.span_us[0] if timeline else t_us)
     if settings.job is not None:
-        jobs.switch(db, recipes.SETTINGS, settings.job)
+        jobs.switch(db, recipes.SETTINGS, settings.job, t_us)
     if timeline and (job := jobs.open_job(db)):
         jobs.add_recorded(db, job, timeline.span_us, timeline.pauses_us())

@@ -171,6 +171,8 @@ def archive(
     with progress() as report:
         done = archive_job(folder, job, to, remove, report, actor)
     print_outcome(done, as_json)
+    if done.damaged:
+        raise typer.Exit(1)
 
 
 @app.command()

@@ -22,6 +22,7 @@ _UNJUDGED_S, _FORGIVEN, _MOST_PER_BATCH_S = 0.5, 0.25, 0.3
 _UNSEEN_LASER_S = 1.5
 _LOSS_SHARE = 0.01
 _LOSS_CLEAR_S = 5.0
+_OF_OVERLOAD = "loss", "storage"
 log = logging.getLogger("meltwatch")
 
 
@@ -44,6 +45,7 @@ class Conditions:
         self._frame_s = self._no_job_s = self._no_laser_s = now_s
         self._unjudged_s = 0.0
         self._loss: str | None = None
+        self._storage: str | None = None
         self._input: str | None = None
         self._expected: Collection[str] = ()
         self._missing = MissingSignals()
@@ -86,6 +88,9 @@ class Conditions:
                 "for the cause, and `meltwatch doctor` for the rate that this machine holds"
             )
 
+    def observe_storage(self, problem: str | None) -> None:
+        self._storage = problem
+
     def review(
         self, now_s: float, seq: int, context: Context | None, fps: float | None, drift: str | None
     ) -> None:
@@ -95,6 +100,7 @@ class Conditions:
             "model": None,
             "blind": self._blind(now_s, context, fps),
             "loss": self._loss,
+            "storage": self._storage,
             "input": self._input,
             "sensor": self._missing.hint if now_s - self.lit_s < _UNSEEN_LASER_S else None,
             "optics": self.view.hint,
@@ -148,6 +154,6 @@ class Conditions:
 
     def _calm(self, kind: AlarmKind, now_s: float) -> None:
         self.faults.pop(kind, None)
-        calm_s = max(self._clear_s, _LOSS_CLEAR_S) if kind == "loss" else self._clear_s
+        calm_s = max(self._clear_s, _LOSS_CLEAR_S) if kind in _OF_OVERLOAD else self._clear_s
         if kind in self._last and now_s - self._last[kind][0] > calm_s:
             self._book.clear(kind, **self._last.pop(kind)[1])

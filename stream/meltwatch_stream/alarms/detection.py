@@ -32,6 +32,7 @@ class AlarmDetection:
         self._conditions = Conditions(settings, book, clip, now_s)
         self.observe_losses = self._conditions.observe_losses
         self.observe_inputs = self._conditions.observe_inputs
+        self.observe_storage = self._conditions.observe_storage
         self.faults, self.lit_s = self._conditions.faults, self._conditions.lit_s
         self.rule: AlarmRule | None = None
         self.drift: float | None = None

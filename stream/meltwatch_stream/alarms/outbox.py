@@ -56,7 +56,7 @@ class Outbox:
         return bool(len(self))
 
     def add(self, alarm: Alarm) -> None:
-        self._writer.submit(partial(alarms.save, alarm=alarm))
+        self._writer.submit(partial(alarms.save, alarm=alarm), "alarms")
         if len(self._waiting) >= MAX_UNDELIVERED or (
             self._only_stored and not self._writer.problem
         ):

@@ -1,14 +1,16 @@
 """Writing frames as an ordinary data set: images, a `labels.csv` and a `capture.json`."""
 
 import csv
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 import cv2
 import numpy as np
+from filelock import FileLock
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame
@@ -26,16 +28,26 @@ def whole_folder(path: Path) -> Iterator[Path]:
     path = path.resolve()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path.parent)
         holder = tempfile.TemporaryDirectory(".part", f".{path.name}.", path.parent)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from error
-    with holder:
+    with holder, FileLock(Path(holder.name, "lock")):
         draft = Path(holder.name, "draft")  # unlike its holder, it has the usual permissions
         draft.mkdir()
         yield draft
         if path.exists():
             path.rmdir()
         draft.rename(path)
+
+
+def _remove_abandoned(place: Path) -> None:
+    """Remove the drafts of killed commands. One that is at work holds its lock."""
+    for draft in list(place.glob(".*.part/draft")):
+        with suppress(OSError):  # a lock's Timeout is one
+            with FileLock(draft.with_name("lock"), timeout=0):
+                shutil.rmtree(draft)
+            shutil.rmtree(draft.parent)
 
 
 def write_frame(folder: Path, name: str, frame: Frame) -> str:

@@ -82,6 +82,7 @@ class Monitor:
             stack.callback(self._finish)
             self._wait(lambda: link.ready or bool(link.problem) or self._stopping, _FIRST_CONTACT_S)
             self._loop()
+        self._reporter.check_all_stored()
         if self._intake.is_replay and not self._stopping:
             self._intake.check_all_read()
             verdicts = self._counters.verdicts
@@ -160,7 +161,7 @@ class Monitor:
         self._drain()
 
     def _go_offline(self) -> None:
-        self._reporter.report(offline=True)
+        self._reporter.report_end()
         self._drain()
 
     def _drain(self) -> None:

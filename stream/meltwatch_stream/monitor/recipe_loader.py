@@ -57,15 +57,20 @@ class RecipeLoader:
             log.info("using model %s, the active one in %s", choice.model, folder.path)
         return name, choice
 
+    def add_models(self, folder: DataFolder) -> None:
+        for name, model in self._files.items():
+            models.add(folder, model, self._recipes[name].model or Path())
+
+    def rehearse(self, folder: DataFolder) -> tuple[str, Choice]:
+        """What `open` would return, without a write."""
+        self._registry = folder.registry
+        with folder.rehearsing() as db:
+            return self.configure(db)
+
     def preview(self, folder: DataFolder | None) -> Recipe:
         """The recipe that a monitor would start with, leaving the folder as it is."""
         with tempfile.TemporaryDirectory() as scratch:
-            folder = folder or DataFolder(scratch, create=True)
-            self._registry = folder.registry
-            with folder.writing() as db:
-                in_force = self._configure(db)
-                db.rollback()
-            return self.load(*in_force)
+            return self.load(*self.rehearse(folder or DataFolder(scratch, create=True)))
 
     def as_configured(self, folder: DataFolder) -> Recipe:
         """As `open` and `load`, but with the settings' own model, or none, whatever is active."""
@@ -77,16 +82,15 @@ class RecipeLoader:
 
     def _register(self, folder: DataFolder) -> tuple[str, Choice]:
         self._registry = folder.registry
-        for name, model in self._files.items():
-            models.add(folder, model, self._recipes[name].model or Path())
+        self.add_models(folder)
         with folder.writing() as db:
-            return self._configure(db)
+            return self.configure(db)
 
     def _load_model(self, model_id: str) -> Model:
         configured = {model.id: model for model in self._files.values()}
         return configured.get(model_id) or self._registry.load(model_id, self._settings.device)
 
-    def _configure(self, db: Db) -> tuple[str, Choice]:
+    def configure(self, db: Db) -> tuple[str, Choice]:
         configured = {
             name: Choice(
                 model=self._files[name].id if each.model else None,

@@ -146,6 +146,8 @@ class RequestHandler:
         if (followed := get_state(self._db, "followed", 0)) >= log.last_number(self._db):
             return
         self._writer.catch_up()
+        if self._writer.problem:  # the folder does not yet hold the job and recipe in force
+            return
         with self._folder.reading() as db:
             logged, asked = log.after(db, followed), requests.unanswered(db)
             entries = [each for each in logged if not each.restored]

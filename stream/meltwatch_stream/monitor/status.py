@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from meltwatch_models.errors import MeltwatchError
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.detection import AlarmDetection
 from meltwatch_stream.alarms.outbox import Outbox
@@ -75,6 +76,7 @@ class Reporter:
     def report(self, offline: bool = False) -> None:
         recipe, recording = self._active.recipe, self._recorder.report()
         model, upcoming, shadow = (each.id if each else None for each in recipe.models)
+        self._alarms.observe_storage(problem := self._writer.problem or recording.problem)
         self._reported = self._headline()
         status = Status(
             t_us=now_us(),
@@ -98,8 +100,8 @@ class Reporter:
             alarm_rule=self._alarms.rule,
             recording=msgspec.structs.replace(
                 recording,
-                dropped=recording.dropped | {"events": self._writer.dropped},
-                problem=self._writer.problem or recording.problem,
+                dropped=recording.dropped | dict(self._writer.dropped),
+                problem=problem,
             ),
             rejected=self._intake.equipment.rejected() | self._inbox.rejected,
             inputs=self._intake.equipment.reports(),
@@ -113,6 +115,18 @@ class Reporter:
         )  # fmt: skip
         if offline or link.answers:
             link.send("status", msgspec.json.encode(status), retain=True)
+
+    def report_end(self) -> None:
+        self._writer.flush()
+        self.report(offline=True)
+
+    def check_all_stored(self) -> None:
+        verdicts, others = self._recorder.unwritten, self._writer.unwritten
+        if verdicts or others:
+            raise MeltwatchError(
+                f"{verdicts} verdicts, {others['alarms']} alarm revisions and {others['events']} "
+                f"other events were not stored: {self._writer.problem or self._recorder.report().problem}"
+            )
 
     def _headline(self) -> tuple[object, ...]:
         link = self._link

@@ -75,7 +75,9 @@ class _Collector(Collector):
         yield counter("messages_rejected", "Inbound messages ignored.", status.rejected, "topic")
         dropped = sum(recording.dropped.values())
         yield counter("recordings_dropped", "Frames, verdicts and events not recorded.", dropped)
-        yield gauge("recording_ok", "1 unless the disk is full or failing.", not recording.problem)
+        yield gauge("recording_ok", "1 unless evidence is being lost.", not recording.problem)
+        yield counter("frames_evicted", "Frames that made room.", recording.evicted, "reason")
+        yield gauge("evidence_days", "How far back the trace is unbroken.", recording.horizon_days)
         states = {state: state == status.state for state in get_args(State)}
         yield gauge("state", "1 for the present state.", states, "state")
         yield gauge("healthy", "1 while /health answers 200.", not reading.problems())

@@ -4,6 +4,7 @@ import math
 import random
 from collections import deque
 from collections.abc import Iterator
+from itertools import cycle
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.messages import Context
 from meltwatch_stream.recording.window import JudgedBatch
 from meltwatch_stream.settings.schema import RecordingSettings
-from meltwatch_stream.store.frames import Reason
+from meltwatch_stream.store.frames import Reason, Worth
 
 _APART_S = 0.1
 _UNCERTAIN_SHARE = 0.5
 _NEAR_DUPLICATE = 0.15
 _REMEMBERED = 64
+_TRACE_TURNS = Worth.TRACE, Worth.DENSE_TRACE, Worth.THINNED, Worth.DENSE_TRACE
 
 
 class Chooser:
@@ -27,6 +29,7 @@ class Chooser:
         self._until_sample_s = self._chance.expovariate(1 / settings.sample_s)
         self._previous_s: float | None = None
         self._traced_s, self._traced_at = -math.inf, (math.inf, math.inf, math.inf)
+        self._trace_worths = cycle(_TRACE_TURNS)
         self._context: Context | None = None
         self._position: tuple[float, float, float] | None = None
         self._due_s: dict[Reason, float] = dict.fromkeys(
@@ -34,7 +37,7 @@ class Chooser:
         )
         self._recipe: Recipe | None = None
 
-    def choose(self, batch: JudgedBatch) -> Iterator[tuple[int, Reason]]:
+    def choose(self, batch: JudgedBatch) -> Iterator[tuple[int, Reason, Worth | None]]:
         """The frames of `batch` to keep, by their place in it."""
         self._adopt(batch.recipe)
         settings, due_s = self._settings, self._due_s
@@ -49,11 +52,11 @@ class Chooser:
             self._until_sample_s -= step_s
             if self._until_sample_s <= 0:
                 self._until_sample_s = self._chance.expovariate(1 / settings.sample_s)
-                yield index, "random"
+                yield index, "random", None
             moved = frame.context is not self._context and self._moved(frame.context)
             if moved or at_s - self._traced_s >= settings.trace_s:
                 self._traced_s, self._traced_at = at_s, self._position or self._traced_at
-                yield index, "trace"
+                yield index, "trace", next(self._trace_worths)
             if frame.score is None:
                 continue
             reason: Reason
@@ -66,7 +69,7 @@ class Chooser:
             else:
                 continue
             if at_s >= due_s[reason] and self.is_new(batch, index, reason):
-                yield index, reason
+                yield index, reason, None
         self._previous_s = previous_s
 
     def is_new(self, batch: JudgedBatch, index: int, reason: Reason) -> bool:

@@ -1,75 +1,151 @@
 """Chosen frames on their way to disk."""
 
+import math
 from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
 
 from meltwatch_models.frames import Frame
 from meltwatch_stream.messages import FrameMessage
 from meltwatch_stream.recording.window import JudgedBatch
+from meltwatch_stream.settings.schema import RecordingSettings
 from meltwatch_stream.store import frames
-from meltwatch_stream.store.folder import DataFolder
-from meltwatch_stream.store.frames import WORTH, Packed, Reason
+from meltwatch_stream.store.folder import DataFolder, Db
+from meltwatch_stream.store.frames import RANK, RESERVE_BYTES, WORTH, Packed, Reason, Worth
 from meltwatch_stream.store.labelling import labels
+from meltwatch_stream.store.retention import eviction
 
 QUEUE_BYTES = 128 * 2**20
 _ROW_BYTES = 32 * 2**10  # storing even the smallest frame costs about as much as this many bytes
 _BULK_SHARE = 0.8
 _TRANSACTION_BYTES = 16 * 2**20
+_JOURNAL_BYTES = 32 * 2**20, 2**30
+"""The least and the most that the journal may take; between them, a tenth of the quota."""
+_SHORT_FOR_US = 3600 * 10**6
+_REMEDY = "archive jobs with --remove, free the disk, or raise recording.quota_gb"
+
+
+class _Waiting(NamedTuple):
+    message: FrameMessage
+    reason: Reason
+    worth: Worth
+    frame: Frame
 
 
 class PixelQueue:
     """Bounded in bytes. Clips may fill only part of it, which leaves room for single frames."""
 
-    def __init__(self, folder: DataFolder, quota_bytes: int, dropped: Counter[str]) -> None:
+    def __init__(
+        self,
+        folder: DataFolder,
+        settings: RecordingSettings,
+        dropped: Counter[str],
+        now_us: Callable[[], int],
+    ) -> None:
         self.size_bytes = self.kept = 0
-        self.problem: str | None = None
-        self._folder, self._quota_bytes, self._dropped = folder, quota_bytes, dropped
-        self._waiting: dict[int, tuple[FrameMessage, Reason, Frame]] = {}
+        self.evicted: Counter[str] = Counter()
+        self.horizon_days: float | None = None
+        self.refusal: str | None = None
+        """Why the last pixels were not stored."""
+        self._folder, self._settings, self._dropped = folder, settings, dropped
+        self._now_us, self._short_us = now_us, -math.inf
+        self._crowding: str | None = None
+        self._waiting: dict[int, _Waiting] = {}
 
-    def add(self, batch: JudgedBatch, index: int, reason: Reason) -> None:
-        message, pixels = batch.verdicts.messages[index], batch.frames
+    @property
+    def problem(self) -> str | None:
+        if self._now_us() - self._short_us < _SHORT_FOR_US and not self.refusal:
+            return (
+                f"evidence lasts only {self.horizon_days or 0:.2g} days, and recording.keep_days is "
+                f"{self._settings.keep_days:g}; {_REMEDY}"
+            )
+        return self.refusal or self._crowding
+
+    def waiting(self) -> Counter[str]:
+        return Counter(each.reason for each in self._waiting.copy().values())
+
+    def add(
+        self, batch: JudgedBatch, index: int, reason: Reason, worth: Worth | None = None
+    ) -> None:
+        pixels = batch.frames
+        frame = None if pixels is None else pixels[index]
+        self.add_frame(batch.verdicts.messages[index], frame, reason, worth or WORTH[reason])
+
+    def add_frame(
+        self, message: FrameMessage, frame: Frame | None, reason: Reason, worth: Worth
+    ) -> None:
         if (known := self._waiting.get(message.seq)) is not None:
-            if WORTH[reason] > WORTH[known[1]]:
-                self._waiting[message.seq] = message, reason, known[2]
+            reason = max(reason, known.reason, key=RANK.__getitem__)
+            self._waiting[message.seq] = known._replace(
+                reason=reason, worth=max(worth, known.worth)
+            )
             return
-        cap_bytes = QUEUE_BYTES * (_BULK_SHARE if reason in ("all", "clip") else 1)
+        is_bulk = reason in ("all", "clip") and worth < Worth.KEY
+        cap_bytes = QUEUE_BYTES * (_BULK_SHARE if is_bulk else 1)
         # A frame that was asked for is in the window already, so it takes no more memory.
-        if pixels is None or (self.size_bytes > cap_bytes and reason != "asked"):
+        if frame is None or (self.size_bytes > cap_bytes and reason != "asked"):
             self._dropped[reason] += 1
             return
-        self._waiting[message.seq] = message, reason, pixels[index]
-        self.size_bytes += pixels[index].nbytes
+        self._waiting[message.seq] = _Waiting(message, reason, worth, frame)
+        self.size_bytes += frame.nbytes
 
     def write(self, budget_bytes: float, only: range | None = None) -> int:
         """Store the oldest waiting frames up to about `budget_bytes`; return the bytes taken."""
-        taken = 0
+        taken, most_bytes = 0, min(_TRANSACTION_BYTES, self._settings.quota_bytes / 20 + 1)
         seqs = iter([seq for seq in self._waiting if only is None or seq in only])
         while taken < budget_bytes:
-            until_bytes, packed = min(budget_bytes, taken + _TRANSACTION_BYTES), []
+            until_bytes, chosen = min(budget_bytes, taken + most_bytes), []
             while taken < until_bytes and (seq := next(seqs, None)) is not None:
-                message, reason, frame = self._waiting.pop(seq)
-                self.size_bytes -= frame.nbytes
-                taken += max(frame.nbytes, _ROW_BYTES)
-                packed.append((message, reason, Packed.of(frame)))
-            if not packed:
+                chosen.append(self._waiting[seq])
+                taken += max(chosen[-1].frame.nbytes, _ROW_BYTES)
+            if not chosen:
                 break
-            self._store(packed)
+            self._store(chosen)
         return taken
 
-    def _store(self, packed: list[tuple[FrameMessage, Reason, Packed]]) -> None:
+    def _store(self, chosen: list[_Waiting]) -> None:
         stored = False
         try:
+            packed = [Packed.of(each.frame) for each in chosen]
             with self._folder.writing() as db:
-                needed = sum(len(pixels.planes) for *_, pixels in packed)
-                short = needed - frames.room(db, self._folder.path, self._quota_bytes)
-                if short > 0 and frames.evict(db, short) < min(short, needed):
-                    self.problem = "no room for pixels; free the disk, or raise recording.quota_gb"
+                self.refusal = self._make_room(db, sum(len(each.planes) for each in packed))
+                if self.refusal:
                     return
-                for each in packed:
-                    frames.add(db, *each)
-                seqs = [message.seq for message, *_ in packed]
-                labels.refresh(db, packed[0][0].run, min(seqs), max(seqs))
-            stored, self.problem = True, None
-            self.kept += len(packed)
+                for each, pixels in zip(chosen, packed, strict=True):
+                    frames.add(db, each.message, each.reason, pixels, each.worth)
+                seqs = [each.message.seq for each in chosen]
+                labels.refresh(db, chosen[0].message.run, min(seqs), max(seqs))
+            stored = True
+            self.kept += len(chosen)
         finally:
+            for each in chosen:
+                self.size_bytes -= self._waiting.pop(each.message.seq).frame.nbytes
             if not stored:
-                self._dropped.update(reason for _, reason, _ in packed)
+                self._dropped.update(each.reason for each in chosen)
+
+    def _make_room(self, db: Db, needed: int) -> str | None:
+        """Why there is none, if there is none."""
+        quota, now_us = self._settings.quota_bytes, self._now_us()
+        least, most = _JOURNAL_BYTES
+        if (journal := self._folder.journal_bytes) > min(max(quota / 10, least), most):
+            return (
+                f"no pixels are recorded while another program keeps reading the data folder, "
+                f"since that has grown its journal to {journal / 1e6:.0f} MB; end that program"
+            )
+        room = eviction.room(db, self._folder, quota)
+        self._crowding = None
+        if room.on_disk < -RESERVE_BYTES / 2:
+            self._crowding = f"the disk of {self._folder.path} is nearly full; free it"
+        elif room.over_quota:
+            self._crowding = f"verdicts fill over half of the quota, which is exceeded; {_REMEDY}"
+        # What others take of the disk is won back slowly, since they may soon return it.
+        short = max(needed - room.in_quota, min(needed - room.on_disk, 2 * needed))
+        done = eviction.Evicted()
+        if short > 0:
+            done = eviction.evict(db, short, now_us, self._settings.keep_days)
+            self.evicted = self.evicted + done.frames  # a new one, since `status` reads it
+            self._short_us = now_us if done.too_early else self._short_us
+        self.horizon_days = eviction.horizon_days(db, now_us)
+        if done.exhausted and done.freed_bytes < min(short, needed):
+            return f"no room for pixels; {_REMEDY}"
+        return None

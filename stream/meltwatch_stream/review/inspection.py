@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from meltwatch_models.errors import InputError
 from meltwatch_stream.review.fetching import fetch_frames
 from meltwatch_stream.review.inspection_file import InspectedRegion, Placement, read_regions
+from meltwatch_stream.store import frames as kept
 from meltwatch_stream.store import job_totals, kinds, log
 from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.labelling import labels
@@ -91,15 +92,20 @@ def import_inspection(
         result, found, _, unmatched = _match(db, table, placement)
     offset = f", offset {placement.offset_mm} mm" if any(placement.offset_mm) else ""
     note = f"{table.name}{offset}, tolerance {placement.tolerance_mm:g} mm"
-    with folder.writing() as db:
+    labels.settle(folder)
+    with folder.reading() as db:
         for number in labels.sets_in_force(db, note):
             if set(labels.of_set(db, number)) == set(found):
                 repeat = f"these results were already imported, as label set {number}"
                 return replace(result, number=number, warnings=[*result.warnings, repeat])
-        number = labels.add(db, actor or log.Actor.local(), "inspection", note, found)
+
+    def note_unseen(db: Db, number: int) -> None:
         for each in unmatched:
             if each.label != GOOD:
                 add_unseen(db, number, each.line, each.job, each.label, each.bounds)
+
+    actor = actor or log.Actor.local()
+    number = labels.add_many(folder, actor, "inspection", note, found, note_unseen)
     return replace(result, number=number)
 
 
@@ -136,6 +142,11 @@ def _match(
         why = _why_unmatched(first, waypoints_of(first.job))
         warnings.append(f"line {first.line} matches no frame ({why})")
         warnings[0] += f", and neither do {more} more" if more else ""
+    if cropped := {e.somewhere for e in found if e.somewhere and kept.count_cropped(db, *e[:3])}:
+        warnings.append(
+            f"{len(cropped)} of the findings have frames that were cropped for want of room; "
+            "they can be reviewed, but do not train"
+        )
     if ignored:
         warnings.append(f"these columns are ignored: {', '.join(ignored)}")
     if all(region.label != GOOD for region in regions):

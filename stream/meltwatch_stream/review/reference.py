@@ -49,11 +49,14 @@ def label_reference_job(folder: DataFolder, job: str, actor: log.Actor | None = 
     with folder.writing() as db:
         note = f"job {job} is good"
         number = labels.add(db, actor or log.Actor.local(), "reference job", note, ranges)
-        if not (with_pixels := labels.count_lit(db, number)):
+        if labels.is_settled(db) and not labels.count_lit(db, number):
             raise InputError(
                 f"job {job} has no unlabelled frames whose pixels are kept, so nothing could be "
                 "learned from it; choose a more recent job"
             )
+    labels.settle(folder)
+    with folder.reading() as db:
+        with_pixels = labels.count_lit(db, number)
     done = Reference(number, job, with_pixels, totals.defect, totals.ended_us is None)
     try:
         return replace(done, bands=Control(folder, actor).widen_signal_bands(job))

@@ -177,7 +177,10 @@ class RecordingSettings(Section):
         "chosen", description="Whose pixels are kept: chosen frames', all, or none (verdicts)."
     )
     quota_gb: float = Field(
-        100, gt=0, description="Past this, the least valuable unlabelled pixels are removed."
+        100, gt=0, description="Past this size of the database, old pixels are thinned and removed."
+    )
+    keep_days: float = Field(
+        14, gt=0, le=36500, description="How long evidence should last. Less raises an alarm."
     )
     max_mb_per_s: float = Field(
         30, gt=0, description="The most raw pixels written per second, unless the mode is all."
@@ -195,6 +198,10 @@ class RecordingSettings(Section):
     )
     trace_s: float = Field(0.25, gt=0, description="And this often, with or without positions.")
     sample_s: float = Field(2, gt=0, description="The mean laser-on time between random samples.")
+
+    @property
+    def quota_bytes(self) -> int:
+        return int(self.quota_gb * 1e9)
 
 
 class MetricsSettings(Section):

@@ -1,5 +1,6 @@
 """Reading the kept frames of a recorded run."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from meltwatch_stream.store import frames, runs, verdicts
 from meltwatch_stream.store.folder import DATABASE, DataFolder
 
 _LOOK_AHEAD = 5000
+log = logging.getLogger("meltwatch")
 
 
 def is_recording(path: Path) -> bool:
@@ -24,9 +26,11 @@ class RecordingReader(FrameReader):
     is_cropped = True
 
     def __init__(self, path: Path) -> None:
-        self._db = db = DataFolder(path if path.exists() else path.parent).connect()
+        self._db = db = DataFolder(path if path.exists() else path.parent).reader()
         self._run = frames.newest_run(db) if path.exists() else path.name
         self._seqs = frames.seqs(db, self._run)
+        if cropped := frames.count_cropped(db, self._run):
+            log.warning("%d frames of run %s are cropped, and are left out", cropped, self._run)
         if not self._seqs:
             db.close()
             raise InputError(

@@ -14,6 +14,7 @@ from meltwatch_stream.clock import now_us
 from meltwatch_stream.files.frame_sets import whole_folder
 from meltwatch_stream.store import job_totals, log
 from meltwatch_stream.store.folder import DATABASE, MODELS, SEALED, DataFolder, Db
+from meltwatch_stream.store.labelling.labels import GOOD, settle
 from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.queries import history
 from meltwatch_stream.store.rows import column, insert, value
@@ -23,6 +24,9 @@ from meltwatch_stream.store.transfer.job_copy import copy_job
 _REMOVED_AT_ONCE = 500
 _SETTLED_US = 2 * 10**6
 _WAIT_S = 30
+_FREED = f"""label_id IS NULL OR surplus OR reason IN ('all', 'clip', 'trace') AND EXISTS (
+    SELECT 1 FROM labels JOIN label_sets ON label_sets.id = label_set
+    WHERE labels.id = label_id AND label = '{GOOD}' AND origin = 'inspection')"""
 
 
 class Archived(Struct, frozen=True):
@@ -32,6 +36,8 @@ class Archived(Struct, frozen=True):
     frames: int
     """Those with pixels."""
     message: str
+    damaged: int = 0
+    """The frames and segments of verdicts that could not be read, and were left out."""
 
     def __str__(self) -> str:
         return f"{self.message}: {self.verdicts:,} verdicts, the pixels of {self.frames:,} frames"
@@ -47,29 +53,38 @@ def archive_job(
 ) -> Archived:
     """Write an ended job to the new folder `out`.
 
-    `remove` then frees its verdicts and unlabelled pixels. Its totals, map, alarms, labels and
-    labelled frames stay.
+    `remove` then frees its verdicts and unlabelled pixels, and the trace and clips of regions that
+    an inspection found good. Its totals, map, alarms, labels and other labelled frames stay.
     """
     _await_last_frames(folder, job)
-    with folder.reading() as db, whole_folder(out) as draft:
+    with folder.reading() as db:
         totals = job_totals.job(db, job)
-        if totals.ended_us is None:
-            raise InputError(f"job {job} is still open; end it with `meltwatch jobs end`")
-        if totals.archive:
-            raise InputError(f"job {job} was moved to {totals.archive}; copy that, or restore it")
-        copy_job(db, copy := DataFolder(draft, create=True), job, progress)
-        used = history.settings_in(db, job)
-        with copy.writing() as written:
-            for entry in history.changes_to(db, job, used):
-                insert(written, "log", **entry._asdict())
-            _seal(written)
-        _copy_models(folder.path, draft, {each.values.get("model") for each in used})
-        (draft / "set-up.lock").unlink(missing_ok=True)
-        progress("Writing checksums", 0, 0)
-        write_sums(draft)
         newest = db.execute("SELECT (SELECT max(rowid) FROM verdicts), max(id) FROM frames")
         newest_segment, newest_frame = newest.fetchone()
-        done = _summary(db, job, out, f"archived job {job} to {out}")
+    if totals.ended_us is None:
+        raise InputError(f"job {job} is still open; end it with `meltwatch jobs end`")
+    if totals.archive:
+        raise InputError(f"job {job} was moved to {totals.archive}; copy that, or restore it")
+    with whole_folder(out) as draft:
+        copy = DataFolder(draft, create=True, draft=True)
+        damaged = copy_job(folder, copy, job, progress)
+        with folder.reading() as db:
+            if job_totals.job(db, job).ended_us != totals.ended_us:
+                raise MeltwatchError(
+                    f"job {job} was opened again meanwhile; archive it when it ends"
+                )
+            used = history.settings_in(db, job)
+            entries = list(history.changes_to(db, job, used))
+        with copy.writing() as written:
+            for entry in entries:
+                insert(written, "log", **entry._asdict())
+            done = _summary(written, job, out, f"archived job {job} to {out}", damaged)
+            _seal(written)
+        _copy_models(folder.path, draft, {each.values.get("model") for each in used})
+        for lock in draft.glob("*.lock"):
+            lock.unlink()
+        progress("Writing checksums", 0, 0)
+        write_sums(draft)
     if remove:
         progress("Checking the archive", 0, 0)
         verify_archive(out)
@@ -79,8 +94,9 @@ def archive_job(
             db.execute("REPLACE INTO archived (job, path) VALUES (?, ?)", (job, str(out.resolve())))
     if remove:
         progress("Freeing space", 0, 0)
+        settle(folder)
         _remove(folder, "verdicts", "job = ? AND rowid <= ?", job, newest_segment)
-        _remove(folder, "frames", "job = ? AND id <= ? AND label_id IS NULL", job, newest_frame)
+        _remove(folder, "frames", f"job = ? AND id <= ? AND ({_FREED})", job, newest_frame)
     return done
 
 
@@ -100,12 +116,12 @@ def restore_job(
     files = verify_archive(archive)
     if archive.resolve() == data_dir.resolve():
         raise InputError(f"{archive} is the archive itself; name the data folder with --data-dir")
-    with DataFolder(archive).reading() as source:
+    with (archived := DataFolder(archive)).reading() as source:
         job = value(source, "SELECT name FROM jobs")
         folder = DataFolder(data_dir, create=True)
-        copy_job(source, folder, job, progress)
+        damaged = copy_job(archived, folder, job, progress)
         _copy_models(archive, data_dir, {path.stem for path in files if path.suffix == ".onnx"})
-        done = _summary(source, job, archive, f"restored job {job} from {archive}")
+        done = _summary(source, job, archive, f"restored job {job} from {archive}", damaged)
         entries = log.after(source, 0, limit=-1)
     with folder.writing() as db:
         log.restore(db, job, entries)
@@ -146,11 +162,13 @@ def _copy_models(source: Path, target: Path, models: set[str | None]) -> None:
                 shutil.copyfile(path, draft)
 
 
-def _summary(db: Db, job: str, path: Path, message: str) -> Archived:
+def _summary(db: Db, job: str, path: Path, message: str, damaged: int) -> Archived:
     totals = job_totals.job(db, job)
     kept = value(db, "SELECT count(*) FROM frames WHERE job = ?", job)
     verdicts = totals.ok + totals.defect + totals.idle + totals.unknown
-    return Archived(job, str(path), verdicts, kept, message)
+    if damaged:
+        message += f", without {damaged} damaged frames or seconds of verdicts (check the disk)"
+    return Archived(job, str(path), verdicts, kept, message, damaged)
 
 
 def _remove(folder: DataFolder, table: str, where: str, *values: object) -> None:
@@ -162,3 +180,4 @@ def _remove(folder: DataFolder, table: str, where: str, *values: object) -> None
             removed = db.execute(f"DELETE FROM {table} WHERE rowid IN ({some})", values).rowcount
         with closing(folder.connect()) as db:
             db.executescript(f"PRAGMA incremental_vacuum({_REMOVED_AT_ONCE * 64})")
+        folder.give_way()

@@ -1,30 +1,48 @@
-"""Kept frames: their pixels, stored without loss, and why each was kept."""
+"""Kept frames: their pixels, and why each was kept."""
 
-import shutil
 from collections.abc import Iterable
-from pathlib import Path
+from enum import IntEnum
 from sqlite3 import Row
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
-import zstandard
 
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Frame
-from meltwatch_stream.clock import now_us
 from meltwatch_stream.messages import FrameMessage
-from meltwatch_stream.store.folder import Db, get_state
+from meltwatch_stream.store.compression import DamagedError, compress, decompress
+from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.rows import column, insert, select, value
 from meltwatch_stream.store.summaries import place_of
 
 Reason: TypeAlias = Literal[
     "all", "clip", "asked", "trace", "uncertain", "novel", "flagged", "disputed", "random"
 ]
-WORTH: dict[Reason, int] = {
-    "all": 1, "clip": 2, "asked": 3, "trace": 8, "uncertain": 16, "novel": 17, "flagged": 18,
-    "disputed": 19, "random": 40,
+
+
+class Worth(IntEnum):
+    """When room runs out, a frame's life is in proportion to this. The values are stored."""
+
+    ALL = 1
+    CLIP = 4
+    DENSE_TRACE = 16
+    THINNED = 64
+    """Every 16th frame of a clip, and every second one of the trace."""
+    CHOSEN = 2000
+    TRACE = 2048
+    """Every fourth frame of the trace. It is not removed then, but cropped."""
+    CROPPED = 16384
+    RANDOM = 32768
+    KEY = 2**20
+
+
+WORTH: dict[Reason, Worth] = {
+    "all": Worth.ALL, "clip": Worth.CLIP, "asked": Worth.CLIP, "trace": Worth.TRACE,
+    "uncertain": Worth.CHOSEN, "novel": Worth.CHOSEN, "flagged": Worth.CHOSEN,
+    "disputed": Worth.CHOSEN, "random": Worth.RANDOM,
 }  # fmt: skip
-"""How many times longer than `all` an unlabelled frame is kept when space runs out."""
+RANK = {reason: rank for rank, reason in enumerate(WORTH)}
+"""A frame that is wanted for several reasons records the last of them."""
 
 RESERVE_BYTES = 1 << 30
 """Pixels leave this much of the disk for verdicts, alarms and labels."""
@@ -41,24 +59,30 @@ class Packed(NamedTuple):
         # High bytes vary little and low bytes are noise: apart, they compress better and faster.
         values = np.ascontiguousarray(frame, frame.dtype.newbyteorder("<"))
         planes = values.view(np.uint8).reshape(-1, frame.itemsize).T.tobytes()
-        return cls(frame.shape[0], frame.shape[1], frame.dtype.name, zstandard.compress(planes, 1))
+        return cls(frame.shape[0], frame.shape[1], frame.dtype.name, compress(planes))
 
-    def unpack(self) -> Frame:
-        planes = np.frombuffer(zstandard.decompress(self.planes), np.uint8)
-        values = np.stack(list(planes.reshape(-1, self.height * self.width)), axis=1)
-        return values.view(np.dtype(self.type).newbyteorder("<")).reshape(self.height, self.width)
+    def unpack(self, what: str = "the pixels") -> Frame:
+        planes, size = np.frombuffer(decompress(self.planes, what), np.uint8), self[:2]
+        try:
+            values = np.stack(list(planes.reshape(-1, self.height * self.width)), axis=1)
+            return values.view(np.dtype(self.type).newbyteorder("<")).reshape(size)
+        except (ValueError, TypeError) as error:
+            raise DamagedError(f"{what} are damaged ({error}); check the disk") from error
 
 
-def add(db: Db, message: FrameMessage, reason: Reason, packed: Packed) -> None:
-    """Keep a frame. One that is already kept takes the reason that is worth more."""
+def add(
+    db: Db, message: FrameMessage, reason: Reason, packed: Packed, worth: Worth | None = None
+) -> None:
+    """Keep a frame. One that is already kept takes the higher rank and worth."""
+    worth = worth or WORTH[reason]
     known = db.execute(
         "SELECT id, reason FROM frames WHERE run = ? AND seq = ?", (message.run, message.seq)
     ).fetchone()
     if known is not None:
-        if WORTH[reason] > WORTH[known["reason"]]:
-            db.execute("UPDATE frames SET reason = ? WHERE id = ?", (reason, known["id"]))
+        query = "UPDATE frames SET reason = ?, worth = max(worth, ?) WHERE id = ? AND NOT cropped"
+        db.execute(query, (max(reason, known["reason"], key=RANK.__getitem__), worth, known["id"]))
         return
-    added = insert(db, "frames", **_facts(message), reason=reason, bytes=len(packed.planes))
+    added = insert(db, "frames", **_facts(message), reason=reason, worth=worth, bytes=len(packed.planes))
     insert(db, "pixels", id=added, **packed._asdict())
 
 
@@ -78,7 +102,7 @@ def read(db: Db, run: str, seq: int) -> Frame:
     source = "frames JOIN pixels USING (id) WHERE run = ? AND seq = ?"
     if not (found := select(db, Packed, source, (run, seq))):
         raise InputError(f"the pixels of frame {seq} of run {run} were not kept, or are gone")
-    return found[0].unpack()
+    return found[0].unpack(f"the pixels of frame {seq} of run {run}")
 
 
 def newest_run(db: Db) -> str:
@@ -93,45 +117,25 @@ def newest_spaced(db: Db, most: int) -> list[Row]:
 
 
 def seqs(db: Db, run: str) -> list[int]:
-    return column(db, "SELECT seq FROM frames WHERE run = ? ORDER BY seq", run)
+    """Those of a run's frames that are kept whole."""
+    return column(db, "SELECT seq FROM frames WHERE run = ? AND NOT cropped ORDER BY seq", run)
+
+
+def count_cropped(db: Db, run: str, first_seq: int = 0, last_seq: int = 2**62) -> int:
+    query = "SELECT count(*) FROM frames WHERE run = ? AND seq BETWEEN ? AND ? AND cropped"
+    return int(value(db, query, run, first_seq, last_seq))
 
 
 def count_lit(db: Db, run: str, first_seq: int, last_seq: int) -> int:
-    query = "SELECT count(*) FROM frames WHERE run=? AND seq BETWEEN ? AND ? AND verdict != 'idle'"
+    query = """SELECT count(*) FROM frames WHERE run = ? AND seq BETWEEN ? AND ?
+               AND verdict != 'idle' AND NOT cropped"""
     return int(value(db, query, run, first_seq, last_seq))
 
 
 def newest_lit(db: Db, most: int, reason: str | None, job: str | None) -> Iterable[Row]:
     """A job's unlabelled frames that were kept for `reason`; without one, all labelled frames."""
-    lit = "SELECT * FROM frames WHERE verdict != 'idle'"
+    lit = "SELECT * FROM frames WHERE verdict != 'idle' AND NOT cropped"
     if reason is None:
         return db.execute(f"{lit} AND label_id IS NOT NULL ORDER BY label_id DESC LIMIT ?", (most,))
     unlabelled = "reason = ?1 AND label_id IS NULL AND (?2 IS NULL OR job = ?2)"
     return db.execute(f"{lit} AND {unlabelled} ORDER BY id DESC LIMIT ?3", (reason, job, most))
-
-
-def room(db: Db, folder: Path, quota_bytes: int) -> int:
-    """How many more bytes of pixels both the quota and the disk allow."""
-    reusable = value(db, "PRAGMA freelist_count") * value(db, "PRAGMA page_size")
-    on_disk = shutil.disk_usage(folder).free + reusable - RESERVE_BYTES
-    return int(min(quota_bytes - get_state(db, "pixel_bytes"), on_disk))
-
-
-def evict(db: Db, wanted_bytes: int, most: int = 2000) -> int:
-    """Remove the unlabelled frames that are oldest for their worth; return the bytes freed."""
-    moment_us = now_us()
-    candidates: list[tuple[float, int, int]] = []
-    for reason, worth in WORTH.items():
-        oldest: Iterable[tuple[int, int, int]] = db.execute(
-            "SELECT id, t_us, bytes FROM frames WHERE reason = ? AND label_id IS NULL "
-            "ORDER BY id LIMIT ?",
-            (reason, most),
-        )
-        candidates += (((t_us - moment_us) / worth, each, size) for each, t_us, size in oldest)
-    freed = 0
-    for _, frame_id, size in sorted(candidates)[:most]:
-        if freed >= wanted_bytes:
-            break
-        db.execute("DELETE FROM frames WHERE id = ?", (frame_id,))
-        freed += size
-    return freed

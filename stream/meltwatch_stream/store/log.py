@@ -66,6 +66,14 @@ def last_number(db: Db) -> int:
     return int(value(db, "SELECT ifnull(max(n), 0) FROM log"))
 
 
+def last_of(db: Db, *actions: Event) -> int:
+    """The number of the newest entry of these kinds, or 0."""
+    among = ", ".join("?" * len(actions))
+    return int(
+        value(db, f"SELECT n FROM log WHERE action IN ({among}) ORDER BY n DESC", *actions) or 0
+    )
+
+
 def where(db: Db, condition: str, values: Values = ()) -> list[LogEntry]:
     found = select(db, LogEntry, f"log WHERE {condition}", values)
     return [each._replace(action=Event(each.action)) for each in found]

@@ -8,6 +8,7 @@ import msgspec
 
 from meltwatch_models.frames import Frame
 from meltwatch_stream.messages import FrameMessage
+from meltwatch_stream.store.compression import DamagedError
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.frames import Packed
 
@@ -35,7 +36,7 @@ def write(folder: DataFolder, message: FrameMessage, frame: Frame) -> None:
 
 def read(folder: DataFolder) -> Preview | None:
     """The last frame written, however old, which also asks the monitor for more."""
-    with suppress(OSError, msgspec.DecodeError):
+    with suppress(OSError, msgspec.DecodeError, DamagedError):
         (folder.path / "preview.wanted").touch()
         content = (folder.path / "preview").read_bytes()
         message, packed = msgspec.msgpack.decode(content, type=tuple[FrameMessage, Packed])

@@ -45,6 +45,7 @@ def first_capture(db: Db, run: str) -> Capture | None:
 
 def last_seq(db: Db, run: str) -> int | None:
     """None for an unknown run. It reads the stretches, which outlast an archived job's verdicts."""
-    newest = "SELECT ifnull(max(last_seq), 0) FROM stretches WHERE run = ?1"
+    newest = """SELECT max((SELECT ifnull(max(last_seq), 0) FROM stretches WHERE run = ?1),
+                           (SELECT ifnull(max(seq), 0) FROM frames WHERE run = ?1))"""
     found: int | None = value(db, f"SELECT ({newest}) FROM runs WHERE id = ?1", run)
     return found

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 import msgspec
-import zstandard
 
 from meltwatch_stream.messages import FrameMessage
+from meltwatch_stream.store.compression import compress, decompress
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.rows import insert, value
 
@@ -14,7 +14,7 @@ _decode_lines = msgspec.json.Decoder(FrameMessage).decode_lines
 
 def append(db: Db, first: FrameMessage, last_seq: int, payloads: Sequence[bytes]) -> None:
     """Add one segment, whose frames all belong to `first`'s job."""
-    lines = zstandard.compress(b"\n".join(payloads), 1)
+    lines = compress(b"\n".join(payloads))
     job = first.context.job if first.context else None
     row = {"run": first.run, "first_seq": first.seq, "last_seq": last_seq, "job": job}
     insert(db, "verdicts", **row, lines=lines)
@@ -29,7 +29,8 @@ def read(db: Db, run: str, first_seq: int, last_seq: int) -> Iterator[FrameMessa
     for start, lines in segments:
         if start > last_seq:
             return
-        for message in _decode_lines(zstandard.decompress(lines)):
+        what = f"the verdicts of run {run} from frame {start}"
+        for message in _decode_lines(decompress(lines, what)):
             if first_seq <= message.seq <= last_seq:
                 yield message
 

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 
 from meltwatch_stream.store.folder import DataFolder, Db
@@ -18,21 +18,24 @@ class StoreWriter:
 
     def __init__(self, folder: DataFolder) -> None:
         self.problem: str | None = None
-        self.dropped = 0
-        """Writes refused because `MAX_WAITING` were waiting."""
+        self.dropped = Counter({"alarms": 0, "events": 0})
+        """Writes refused because `MAX_WAITING` were waiting, and those `unwritten`."""
+        self.unwritten: Counter[str] = Counter()
         self._folder = folder
-        self._waiting: deque[Callable[[Db], object]] = deque()
+        self._waiting: deque[tuple[Callable[[Db], object], str]] = deque()
         self._submitted = self._written = 0
         self._progress = threading.Condition()
         self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="meltwatch-writer", daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
-    def submit(self, write: Callable[[Db], object]) -> None:
+    def submit(self, write: Callable[[Db], object], kind: str = "events") -> None:
         if len(self._waiting) >= MAX_WAITING:
-            self.dropped += 1
+            self.dropped[kind] += 1
             return
-        self._waiting.append(write)
+        self._waiting.append((write, kind))
         self._submitted += 1
         self._wake.set()
 
@@ -42,10 +45,16 @@ class StoreWriter:
             wanted = self._submitted
             self._progress.wait_for(lambda: self._written >= wanted, timeout_s)
 
+    def flush(self) -> None:
+        """At the monitor's end: wait for what was submitted, and count what the disk refuses."""
+        self.catch_up(2 * _RETRY_S if self.problem else _CLOSE_S)
+        self.unwritten = Counter(kind for _, kind in self._waiting.copy())
+        self.dropped.update(self.unwritten)
+
     def close(self) -> None:
         self._closing.set()
         self._wake.set()
-        self._thread.join(_CLOSE_S)
+        self._thread.join(0 if self.unwritten else _CLOSE_S)
 
     def _work(self) -> None:
         while self._waiting or not self._closing.is_set():
@@ -56,7 +65,7 @@ class StoreWriter:
             writes = [self._waiting[index] for index in range(min(len(self._waiting), 1000))]
             try:
                 with self._folder.writing() as db:
-                    for write in writes:
+                    for write, _ in writes:
                         write(db)
             except Exception as error:  # shown in `status`; a dead thread would be silent
                 if self.problem is None:

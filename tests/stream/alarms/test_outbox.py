@@ -45,6 +45,7 @@ def test_after_an_overflow_every_revision_is_sent_once_and_in_order(folder, left
         for alarm in earlier:
             alarms.save(db, alarm)
     with closing(StoreWriter(folder)) as writer:
+        writer.start()
         outbox = Outbox(link, writer, earlier)
         for number in range(left_over, 40):
             outbox.add(numbered(number))

@@ -80,6 +80,7 @@ def cell(tmp_path):
         cell.handler = RequestHandler(
             cell, "r1", cell.folder, writer, recorder, loader, cell.judging
         )
+        writer.start()
         cell.handler.start()
         yield cell
         cell.responds.set()

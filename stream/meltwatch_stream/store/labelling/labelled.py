@@ -66,7 +66,13 @@ def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
     """In capture order, without idle frames.
 
     A frame that a model could not judge may be dark or frozen, so it takes a person's label.
+    Cropped frames are left out, and so is all of a finding that has one: its other frames were
+    kept for their scores, and would flatter the model that gave them.
     """
+    query = """SELECT DISTINCT label_set, somewhere FROM frames INDEXED BY frames_labelled
+               CROSS JOIN labels ON labels.id = label_id
+               WHERE label_id IS NOT NULL AND cropped AND somewhere"""
+    cropped_findings = set(map(tuple, db.execute(query)))
     settings_of = settings_reader(db)
     is_representative = _sample_test(db)
     setup_of = cache(lambda height, width, *rest: Setup(Size(height, width), *rest))
@@ -77,13 +83,13 @@ def labelled_frames(db: Db, recipe: str) -> Iterator[LabelledFrame]:
            CROSS JOIN labels ON labels.id = label_id
            CROSS JOIN label_sets ON label_sets.id = label_set
            CROSS JOIN pixels ON pixels.id = frames.id
-           WHERE label_id IS NOT NULL AND verdict != 'idle'
+           WHERE label_id IS NOT NULL AND verdict != 'idle' AND NOT cropped AND undone_us IS NULL
            AND (verdict != 'unknown' OR model IS NULL OR origin = 'person')
            ORDER BY frames.run, seq"""
     )
     for row in rows:
         settings = settings_of(row["run"], row["settings"])
-        if settings.recipe != recipe:
+        if settings.recipe != recipe or (row["label_set"], row["somewhere"]) in cropped_findings:
             continue
         # A long job has a million of these, so they share their texts.
         yield LabelledFrame(

@@ -1,13 +1,14 @@
 """Labels: what people and inspections say that frames were. A verdict is never a label."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from meltwatch_models.errors import InputError
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.store import log
-from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.folder import DataFolder, Db
 from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.rows import column, insert, select, value
 
@@ -20,6 +21,8 @@ _SAYS_NOTHING = (
     "", "idle", "unknown", "unsure", "n/a", "not inspected", "?", "#n/a", "unlabelled", "unlabeled",
 )  # fmt: skip
 MAX_LABEL = 64
+AT_ONCE = 10_000
+"""The labels or frames that one transaction changes, so that a monitor never waits for long."""
 PRECEDENCE = f"origin = 'person' OR label != '{GOOD}', labels.id"
 """In SQL, the order in which labels override each other."""
 
@@ -64,13 +67,69 @@ def _words(text: str) -> str:
 
 
 def add(db: Db, actor: log.Actor, origin: Origin, note: str, labels: Iterable[Label]) -> int:
-    """Store labels as one set, and return its number, by which it can be undone."""
-    number = insert(db, "label_sets", t_us=now_us(), origin=origin, note=note, **actor._asdict())
+    """Store labels as one set, and return its number, by which it can be undone.
+
+    Of a set that covers many frames, `settle` has to follow.
+    """
+    number = _draft(db, actor, origin, note)
+    _fill(db, number, labels)
+    _enforce(db, actor, number, note)
+    return number
+
+
+def add_many(
+    folder: DataFolder, actor: log.Actor, origin: Origin, note: str, labels: Sequence[Label], with_it: Callable[[Db, int], None] = lambda *_: None
+) -> int:
+    """As `add`, in short transactions. The set counts as undone until all of it is stored.
+
+    `with_it` is given the set's number, in the transaction that brings it into force.
+    """
+    number = 0
+    for start in range(0, len(labels), AT_ONCE):
+        if start:
+            folder.give_way()
+        with folder.writing() as db:
+            number = number or _draft(db, actor, origin, note)
+            _fill(db, number, labels[start : start + AT_ONCE])
+            if start + AT_ONCE >= len(labels):
+                _enforce(db, actor, number, note)
+                with_it(db, number)
+    settle(folder)
+    return number
+
+
+def settle(folder: DataFolder, go_on: Callable[[], bool] = lambda: True) -> None:
+    """Give their labels to the frames that a large change left for later, or a killed one."""
+    while go_on():
+        with folder.reading() as db:
+            if is_settled(db):
+                return
+        folder.give_way()
+        with folder.writing() as db:
+            for row, *span in db.execute("SELECT rowid, * FROM relabelling LIMIT 1").fetchall():
+                db.execute("DELETE FROM relabelling WHERE rowid = ?", (row,))
+                _refresh_some(db, *span)
+
+
+def is_settled(db: Db) -> bool:
+    return not value(db, "SELECT 1 FROM relabelling")
+
+
+def _draft(db: Db, actor: log.Actor, origin: Origin, note: str) -> int:
+    row = {"t_us": now_us(), "undone_us": now_us(), "origin": origin, "note": note}
+    return insert(db, "label_sets", **row, **actor._asdict())
+
+
+def _fill(db: Db, number: int, labels: Iterable[Label]) -> None:
+    name_of = cache(class_name)
     for each in labels:
-        insert(db, "labels", label_set=number, **each._asdict() | {"label": class_name(each.label)})
+        insert(db, "labels", label_set=number, **each._asdict() | {"label": name_of(each.label)})
+
+
+def _enforce(db: Db, actor: log.Actor, number: int, note: str) -> None:
+    db.execute("UPDATE label_sets SET undone_us = NULL WHERE id = ?", (number,))
     _refresh_set(db, number)
     log.append(db, actor, Event.LABEL, str(number), f"label set {number}: {note}")
-    return number
 
 
 def undo(db: Db, actor: log.Actor, number: int) -> str:
@@ -97,7 +156,7 @@ def sets_in_force(db: Db, note: str) -> list[int]:
 def count_lit(db: Db, number: int) -> int:
     """How many kept frames with the laser on take their label from a set."""
     query = """SELECT count(*) FROM labels JOIN frames ON label_id = labels.id
-               WHERE label_set = ? AND verdict != 'idle'"""
+               WHERE label_set = ? AND verdict != 'idle' AND NOT cropped"""
     return int(value(db, query, number))
 
 
@@ -109,7 +168,8 @@ def refresh(db: Db, run: str, first_seq: int, last_seq: int) -> None:
     """
     span = {"run": run, "first": first_seq, "last": last_seq, "good": GOOD}
     within = "run = :run AND seq BETWEEN :first AND :last"
-    db.execute(f"UPDATE frames SET label_id = NULL WHERE {within} AND label_id IS NOT NULL", span)
+    unlabel = "UPDATE frames SET label_id = NULL, surplus = 0"
+    db.execute(f"{unlabel} WHERE {within} AND label_id IS NOT NULL", span)
     in_force = db.execute(
         f"""SELECT labels.id, max(first_seq, :first) AS first, min(last_seq, :last) AS last,
                   somewhere, run, :good AS good
@@ -131,4 +191,17 @@ def _refresh_set(db: Db, number: int) -> None:
         (number,),
     )
     for span in spans.fetchall():
-        refresh(db, *span)
+        _refresh_some(db, *span)
+
+
+def _refresh_some(db: Db, run: str, first_seq: int, last_seq: int) -> None:
+    """Refresh the start of a range, and leave the rest to `settle`."""
+    nth = "SELECT {0} FROM {1} WHERE run = ? AND {0} >= ? ORDER BY {0} LIMIT 1 OFFSET ?"
+    ends = (
+        value(db, nth.format(*each), run, first_seq, AT_ONCE)
+        for each in (("seq", "frames"), ("last_seq", "labels"))
+    )
+    end = min([last_seq, *(each for each in ends if each is not None)])
+    refresh(db, run, first_seq, end)
+    if end < last_seq:
+        insert(db, "relabelling", run=run, first_seq=end + 1, last_seq=last_seq)

@@ -14,7 +14,7 @@ from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.rows import column, value
 
 _KEPT = """SELECT frames.run, seq, t_us, job, layer, track, x_mm, y_mm, verdict, score, model,
-           settings, label FROM frames LEFT JOIN labels ON labels.id = label_id"""
+           settings, label, cropped FROM frames LEFT JOIN labels ON labels.id = label_id"""
 
 
 class Kept(NamedTuple):
@@ -33,6 +33,7 @@ class Kept(NamedTuple):
     model: str | None
     settings: int
     label: str | None
+    cropped: bool = False
 
 
 class Used(NamedTuple):
