@@ -23,7 +23,7 @@ from meltwatch_stream.store.disk import refuse_network_drive
 from meltwatch_stream.store.folder import DATABASE, DataFolder, get_state
 from meltwatch_stream.store.frames import RESERVE_BYTES, Packed
 from meltwatch_stream.store.retention.cropping import crop_to_pool
-from meltwatch_stream.store.retention.eviction import horizon_days, protected_bytes
+from meltwatch_stream.store.retention import eviction
 
 TRAVEL_MM_S = 10
 """A usual travel speed, for estimating how fast the trace fills the disk."""
@@ -153,10 +153,13 @@ class _Doctor:
         if self._folder:
             with self._folder.reading() as db:
                 used = get_state(db, "pixel_bytes")
-                days, protected = horizon_days(db, now_us()), protected_bytes(db)
+                days, protected = eviction.horizon_days(db, now_us()), eviction.protected_bytes(db)
+                left = min(eviction.room(db, self._folder, recording.quota_bytes)[:2])
             remedy = "archive jobs with --remove, or raise recording.quota_gb"
             if days is not None and days < recording.keep_days:
                 reach = f"evidence reaches back only {days:.2g} of {recording.keep_days:g} days"
+                if left > recording.quota_bytes / 10:
+                    return "note", f"{text}; {reach}, but there is room again"
                 return "failed", f"{text}, but {reach}; {remedy}"
             if protected > recording.quota_bytes / 2:
                 share = f"{protected / recording.quota_bytes:.0%} of the quota"

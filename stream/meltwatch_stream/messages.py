@@ -182,6 +182,8 @@ class Recording(Struct, frozen=True):
     kept: int
     dropped: dict[str, int]
     problem: str | None
+    evicted: dict[str, int] = {}
+    horizon_days: float | None = None
 
 
 class InputReport(Struct, frozen=True):

@@ -22,7 +22,6 @@ _UNJUDGED_S, _FORGIVEN, _MOST_PER_BATCH_S = 0.5, 0.25, 0.3
 _UNSEEN_LASER_S = 1.5
 _LOSS_SHARE = 0.01
 _LOSS_CLEAR_S = 5.0
-_OF_OVERLOAD = "loss", "storage"
 log = logging.getLogger("meltwatch")
 
 
@@ -147,13 +146,13 @@ class Conditions:
             self.faults.pop(kind, None)
         if kind not in self._book.active:
             log.warning("%s", text)
-            if kind not in ("loss", "input"):  # pictures say nothing about these
+            if kind not in ("loss", "input", "storage"):  # pictures say nothing about these
                 self._clip(now_s - _UNJUDGED_S, now_s)
             first = {"first_seq": seq, "first_us": facts["last_us"]}
             self._book.raise_alarm(kind, context=context, **first, **facts)
 
     def _calm(self, kind: AlarmKind, now_s: float) -> None:
         self.faults.pop(kind, None)
-        calm_s = max(self._clear_s, _LOSS_CLEAR_S) if kind in _OF_OVERLOAD else self._clear_s
+        calm_s = max(self._clear_s, _LOSS_CLEAR_S) if kind in ("loss", "storage") else self._clear_s
         if kind in self._last and now_s - self._last[kind][0] > calm_s:
             self._book.clear(kind, **self._last.pop(kind)[1])

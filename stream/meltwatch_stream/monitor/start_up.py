@@ -52,7 +52,8 @@ class StartUp:
     def _attempt(self, now: Callable[[], None], later: Callable[[Db], object]) -> None:
         if not self._put_off:
             try:
-                return now()
+                now()
+                return
             except (DiskError, OSError, InputError) as error:
                 if not isinstance(error, DiskError | OSError) and not _of_a_file(error):
                     raise

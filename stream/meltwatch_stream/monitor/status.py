@@ -123,9 +123,10 @@ class Reporter:
     def check_all_stored(self) -> None:
         verdicts, others = self._recorder.unwritten, self._writer.unwritten
         if verdicts or others:
+            problem = self._writer.problem or self._recorder.report().problem
             raise MeltwatchError(
                 f"{verdicts} verdicts, {others['alarms']} alarm revisions and {others['events']} "
-                f"other events were not stored: {self._writer.problem or self._recorder.report().problem}"
+                f"other events were not stored: {problem}"
             )
 
     def _headline(self) -> tuple[object, ...]:

@@ -56,8 +56,8 @@ class PixelQueue:
     def problem(self) -> str | None:
         if self._now_us() - self._short_us < _SHORT_FOR_US and not self.refusal:
             return (
-                f"evidence lasts only {self.horizon_days or 0:.2g} days, and recording.keep_days is "
-                f"{self._settings.keep_days:g}; {_REMEDY}"
+                f"evidence lasts only {self.horizon_days or 0:.2g} days, and recording.keep_days "
+                f"is {self._settings.keep_days:g}; {_REMEDY}"
             )
         return self.refusal or self._crowding
 
@@ -108,28 +108,33 @@ class PixelQueue:
         try:
             packed = [Packed.of(each.frame) for each in chosen]
             with self._folder.writing() as db:
-                self.refusal = self._make_room(db, sum(len(each.planes) for each in packed))
-                if self.refusal:
-                    return
-                for each, pixels in zip(chosen, packed, strict=True):
-                    frames.add(db, each.message, each.reason, pixels, each.worth)
-                seqs = [each.message.seq for each in chosen]
-                labels.refresh(db, chosen[0].message.run, min(seqs), max(seqs))
-            stored = True
-            self.kept += len(chosen)
+                evicted, self.refusal = self._make_room(
+                    db, sum(len(each.planes) for each in packed)
+                )
+                if not self.refusal:
+                    for each, pixels in zip(chosen, packed, strict=True):
+                        frames.add(db, each.message, each.reason, pixels, each.worth)
+                    seqs = [each.message.seq for each in chosen]
+                    labels.refresh(db, chosen[0].message.run, min(seqs), max(seqs))
+                self.horizon_days = eviction.horizon_days(db, self._now_us())
+            self.evicted = self.evicted + evicted.frames  # a new one, since `status` reads it
+            if evicted.too_early:
+                self._short_us = self._now_us()
+            if stored := not self.refusal:
+                self.kept += len(chosen)
         finally:
             for each in chosen:
                 self.size_bytes -= self._waiting.pop(each.message.seq).frame.nbytes
             if not stored:
                 self._dropped.update(each.reason for each in chosen)
 
-    def _make_room(self, db: Db, needed: int) -> str | None:
-        """Why there is none, if there is none."""
-        quota, now_us = self._settings.quota_bytes, self._now_us()
+    def _make_room(self, db: Db, needed: int) -> tuple[eviction.Evicted, str | None]:
+        """What had to go, and why there is no room if there is none."""
+        quota, done = self._settings.quota_bytes, eviction.Evicted()
         least, most = _JOURNAL_BYTES
         if (journal := self._folder.journal_bytes) > min(max(quota / 10, least), most):
-            return (
-                f"no pixels are recorded while another program keeps reading the data folder, "
+            return done, (
+                "no pixels are recorded while another program keeps reading the data folder, "
                 f"since that has grown its journal to {journal / 1e6:.0f} MB; end that program"
             )
         room = eviction.room(db, self._folder, quota)
@@ -140,12 +145,8 @@ class PixelQueue:
             self._crowding = f"verdicts fill over half of the quota, which is exceeded; {_REMEDY}"
         # What others take of the disk is won back slowly, since they may soon return it.
         short = max(needed - room.in_quota, min(needed - room.on_disk, 2 * needed))
-        done = eviction.Evicted()
         if short > 0:
-            done = eviction.evict(db, short, now_us, self._settings.keep_days)
-            self.evicted = self.evicted + done.frames  # a new one, since `status` reads it
-            self._short_us = now_us if done.too_early else self._short_us
-        self.horizon_days = eviction.horizon_days(db, now_us)
+            done = eviction.evict(db, short, self._now_us(), self._settings.keep_days)
         if done.exhausted and done.freed_bytes < min(short, needed):
-            return f"no room for pixels; {_REMEDY}"
-        return None
+            return done, f"no room for pixels; {_REMEDY}"
+        return done, None

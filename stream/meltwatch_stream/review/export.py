@@ -44,7 +44,7 @@ def export_labels(
         found = one_per_finding(list(labelled_frames(db, name)))
     alike = of_one_setup(found, name)
 
-    with whole_folder(out) as draft, closing(folder.connect()) as db:
+    with whole_folder(out) as draft, closing(folder.reader()) as db:
 
         def rows() -> Iterator[dict[str, object]]:
             for done, each in enumerate(alike):

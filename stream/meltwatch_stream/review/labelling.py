@@ -55,7 +55,7 @@ class Labelled:
 def of_alarm(db: Db, alarm_id: str, label: str) -> Label:
     """A label for an alarm's frames; of an active alarm, for those that raised it."""
     alarm = alarms.get(db, alarm_id)
-    if alarm.kind in ("camera", "blind", "loss", "input"):
+    if alarm.kind in ("camera", "blind", "loss", "input", "storage"):
         raise InputError(f"{alarm_id} is a {alarm.kind} alarm, which has no frames to label")
     return Label(alarm.run, alarm.first_seq, alarm.last_seq, label)
 

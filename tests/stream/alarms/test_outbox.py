@@ -64,7 +64,7 @@ def test_a_failing_disk_holds_back_no_new_alarm_after_an_overflow(folder):
     class FailingWriter:
         problem = "the disk is full"
 
-        def submit(self, write):
+        def submit(self, *_):
             pass
 
     link = HeldLink()

@@ -10,7 +10,7 @@ from hypothesis.strategies import sampled_from
 
 from meltwatch_stream.control import Control
 from meltwatch_stream.simulator import SimSettings, SimulatedCell
-from meltwatch_stream.store import alarms, frames, verdicts
+from meltwatch_stream.store import alarms, frames, runs, verdicts
 from meltwatch_stream.store.folder import DataFolder, get_state
 from meltwatch_stream.store.frames import Packed
 from meltwatch_stream.store.job_totals import list_alarms
@@ -168,17 +168,43 @@ def test_a_stalled_disk_delays_no_flag_or_alarm_and_is_caught_up_with(
         assert len(list(verdicts.read(db, last["run"], 0, 10**9))) == last["frames"]["judged"]
 
 
-def test_a_full_disk_is_shown_in_the_status_and_flags_go_on(tmp_path, broker, listener, sim_cell):
+def limit_files(size_bytes, pid=0):
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (size_bytes, resource.RLIM_INFINITY))
+
+
+def test_on_a_full_disk_flags_go_on_losses_are_counted_and_a_restart_works(
+    tmp_path, broker, listener, sim_cell
+):
     with monitoring(tmp_path, broker, listener, sim_cell) as running:
         listener.wait("frame")
-        resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (400_000, 400_000))
+        limit_files(20_000, running.process.pid)
         status = listener.wait(
             "status",
             where=lambda each: (
                 each["recording"]["problem"] and any(each["recording"]["dropped"].values())
             ),
         )
+        listener.wait("alarm", kind="storage")
         listener.wait("alarm", kind="defect", fresh=True)
+        assert running.stop() == 1
+        last = listener.wait("status", state="offline")
+        lost = last["recording"]["dropped"]
+        assert f"{lost['verdicts']} verdicts, {lost['alarms']} alarm" in running.output
     assert status["state"] == "monitoring"
+    revisions = {(each["id"], each["revision"]) for each in listener["alarm"]}
+
+    full = {"preexec_fn": lambda: limit_files(20_000)}
+    with monitoring(tmp_path, broker, listener, sim_cell, **full) as running:
+        listener.wait("frame", fresh=True, verdict="ok")
+        listener.wait("status", fresh=True, where=lambda each: each["recording"]["problem"])
+        limit_files(resource.RLIM_INFINITY, running.process.pid)
+        assert running.stop() == 0
+        again = listener.wait(
+            "status", state="offline", where=lambda each: each["run"] != last["run"]
+        )
     with DataFolder(tmp_path / "data").reading() as db:
+        logged = [len(list(verdicts.read(db, each["run"], 0, 10**9))) for each in (last, again)]
+        assert logged == [last["frames"]["judged"] - lost["verdicts"], again["frames"]["judged"]]
+        assert 0 < lost["alarms"] <= len(revisions)
+        assert runs.last_seq(db, again["run"]) == again["frames"]["seen"] - 1
         assert db.execute("PRAGMA integrity_check").fetchone()[0] == "ok"

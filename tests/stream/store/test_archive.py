@@ -1,17 +1,23 @@
 import hashlib
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.control import Control
+from meltwatch_stream.files.frame_sets import whole_folder
 from meltwatch_stream.store import frames, job_totals, label_history, runs, verdicts
 from meltwatch_stream.store.archive import archive_job, restore_job, verify_archive
 from meltwatch_stream.store.folder import DATABASE, DataFolder, get_state
-from tests.rig.recorded import record
+from meltwatch_stream.store.labelling import labels
+from meltwatch_stream.store.labelling.labels import Label
+from tests.rig.recorded import ANNA, record
 
 
 @pytest.fixture
@@ -156,3 +162,51 @@ def test_an_archive_opens_under_the_name_that_it_has_on_a_windows_share(
     with DataFolder(tmp_path / "archive").reading() as db:
         assert job_totals.job(db, "wall").layers == 2
         assert db.execute("PRAGMA database_list").fetchone()["file"].endswith(on_share)
+
+
+def test_removing_frees_the_trace_of_an_inspected_region(cell, tmp_path):
+    labels.add_many(cell.folder, ANNA, "inspection", "CT", [Label("r1", 0, 399, "ok")])
+    archive_job(cell.folder, "wall", tmp_path / "archive", remove=True)
+    kept = {row[1:3] for row in contents(cell.folder)["frames"]}
+    assert kept == {("random", "ok"), ("random", "stubbing"), ("trace", "stubbing")}
+
+
+def test_an_archive_whose_target_stalls_holds_no_reading_of_the_folder(cell, tmp_path, monkeypatch):
+    writing, checked = DataFolder.writing, []
+
+    def stalled(folder):
+        with closing(sqlite3.connect(cell.folder.path / "meltwatch.sqlite", 0)) as db:
+            db.executescript("UPDATE runs SET alive_us = alive_us + 1")
+            checked.append(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+        return writing(folder)
+
+    monkeypatch.setattr(DataFolder, "writing", stalled)
+    archive_job(cell.folder, "wall", tmp_path / "archive")
+    assert len(checked) > 4
+    assert not any(checked)
+
+
+def test_a_killed_archives_draft_is_removed_and_a_running_ones_is_not(cell, tmp_path):
+    (tmp_path / "out/.old.x1.part/draft").mkdir(parents=True)
+    with whole_folder(tmp_path / "out/running"):
+        archive_job(cell.folder, "wall", tmp_path / "out/wall")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["running", "wall"]
+
+
+@pytest.mark.parametrize("at", [0, 2000])
+def test_damaged_pixels_are_named_and_not_archived(cell, tmp_path, at):
+    with cell.folder.writing() as db, db.blobopen("pixels", "planes", 1) as blob:
+        blob[at] ^= 1
+    with cell.folder.reading() as db, pytest.raises(MeltwatchError, match="frame 0 of run r1 are"):
+        frames.read(db, "r1", 0)
+    done = archive_job(cell.folder, "wall", tmp_path / "archive")
+    assert (done.frames, done.damaged) == (299, 1)
+
+
+def test_a_network_drive_takes_archives_but_no_data_folder(cell, tmp_path, monkeypatch):
+    share = SimpleNamespace(mountpoint=str(tmp_path / "share"), fstype="cifs")
+    monkeypatch.setattr("psutil.disk_partitions", lambda **_: [share])
+    with pytest.raises(InputError, match="on a network drive"):
+        DataFolder(tmp_path / "share/data", create=True)
+    archive_job(cell.folder, "wall", tmp_path / "share/wall")
+    assert restore_job(tmp_path / "share/wall", tmp_path / "new").frames == 300

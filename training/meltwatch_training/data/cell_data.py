@@ -119,7 +119,7 @@ class _Pixels:
 
     def __init__(self, folder: DataFolder) -> None:
         self._folder, self._lock = folder, threading.Lock()
-        self._db = folder.connect(any_thread=True)
+        self._db = folder.reader(any_thread=True)
         weakref.finalize(self, self._db.close)
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -74,7 +74,7 @@ def check_challenger(
         (challenger, challenger.info.threshold),
     )
     trials, views = [], Views(folder, active.id)
-    with closing(folder.connect()) as db:
+    with closing(folder.reader()) as db:
         for done, case in enumerate(cases):
             progress("Comparing on the reserved groups", done, len(cases))
             frame = _read(db, views, case)

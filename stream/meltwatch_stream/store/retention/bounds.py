@@ -11,12 +11,14 @@ GOOD_SHARE = 0.25
 _ROWS_AT_ONCE = 10_000
 
 # Jobs and reasons take turns, so that one long trace cannot crowd out other jobs, the random
-# sample or the false alarms. Within each the order is a hash, which prefers no score or time.
+# sample or the false alarms. Within each, those that would last anyway come first; but the
+# sample's order is a hash alone, which prefers no score or time.
 _SURPLUS = """
     SELECT id, label_id FROM (
         SELECT *, sum(iif(cropped, 0, bytes)) OVER (ORDER BY turn, id) AS total FROM (
             SELECT frames.id, label_id, bytes, cropped, row_number() OVER (
-                PARTITION BY job, reason ORDER BY frames.id * 40503 % 65521) AS turn
+                PARTITION BY job, reason
+                ORDER BY iif(reason = 'random', 0, -worth), frames.id * 40503 % 65521) AS turn
             FROM frames INDEXED BY frames_labelled
             CROSS JOIN labels ON labels.id = label_id
             CROSS JOIN label_sets ON label_sets.id = label_set

@@ -160,7 +160,7 @@ def _portions(
     job: str,
     progress: Callable[[str, int, int], None],
 ) -> Iterator[list[_Row]]:
-    """A job's rows, each frame's with its `pixels`. One that is evicted meanwhile is passed over."""
+    """A job's rows, each frame's with its `pixels`. One evicted meanwhile is passed over."""
     order = "layer, t_us" if table == "frames" else "rowid"
     with source.reading() as db:
         found = db.execute(f"SELECT rowid FROM {table} WHERE job = ? ORDER BY {order}", (job,))
