@@ -22,8 +22,8 @@ from meltwatch_stream.sources.opening import open_source
 from meltwatch_stream.store.disk import refuse_network_drive
 from meltwatch_stream.store.folder import DATABASE, DataFolder, get_state
 from meltwatch_stream.store.frames import RESERVE_BYTES, Packed
-from meltwatch_stream.store.retention.cropping import crop_to_pool
 from meltwatch_stream.store.retention import eviction
+from meltwatch_stream.store.retention.cropping import crop_to_pool
 
 TRAVEL_MM_S = 10
 """A usual travel speed, for estimating how fast the trace fills the disk."""

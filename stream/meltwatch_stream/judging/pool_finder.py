@@ -19,8 +19,8 @@ from meltwatch_stream.judging.regions import (
     TOP,
     WIDTH,
     Reals,
-    WindowSearch,
     Whole,
+    WindowSearch,
     find_regions,
 )
 from meltwatch_stream.temperature import TemperatureScale

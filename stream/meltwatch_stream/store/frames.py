@@ -33,7 +33,7 @@ class Worth(IntEnum):
     """Every fourth frame of the trace. It is not removed then, but cropped."""
     CROPPED = 16384
     RANDOM = 32768
-    KEY = 2**20
+    KEY = 2**24
 
 
 WORTH: dict[Reason, Worth] = {
@@ -76,13 +76,18 @@ def add(
     """Keep a frame. One that is already kept takes the higher rank and worth."""
     worth = worth or WORTH[reason]
     known = db.execute(
-        "SELECT id, reason FROM frames WHERE run = ? AND seq = ?", (message.run, message.seq)
+        "SELECT id, reason, cropped FROM frames WHERE run = ? AND seq = ?",
+        (message.run, message.seq),
     ).fetchone()
-    if known is not None:
-        query = "UPDATE frames SET reason = ?, worth = max(worth, ?) WHERE id = ? AND NOT cropped"
+    if known is not None and known["cropped"]:
+        db.execute("DELETE FROM frames WHERE id = ?", (known["id"],))
+    elif known is not None:
+        query = "UPDATE frames SET reason = ?, worth = max(worth, ?) WHERE id = ?"
         db.execute(query, (max(reason, known["reason"], key=RANK.__getitem__), worth, known["id"]))
         return
-    added = insert(db, "frames", **_facts(message), reason=reason, worth=worth, bytes=len(packed.planes))
+    added = insert(
+        db, "frames", **_facts(message), reason=reason, worth=worth, bytes=len(packed.planes)
+    )
     insert(db, "pixels", id=added, **packed._asdict())
 
 
@@ -112,7 +117,8 @@ def newest_run(db: Db) -> str:
 def newest_spaced(db: Db, most: int) -> list[Row]:
     """The newest run's last lit frames, newest first, without the close-set ones of clips."""
     query = """SELECT run, seq, t_us FROM frames WHERE run = ? AND verdict != 'idle'
-               AND reason NOT IN ('all', 'clip', 'asked') ORDER BY seq DESC LIMIT ?"""
+               AND reason NOT IN ('all', 'clip', 'asked') AND NOT cropped
+               ORDER BY seq DESC LIMIT ?"""
     return db.execute(query, (newest_run(db), most)).fetchall()
 
 

@@ -29,19 +29,19 @@ def test_a_month_of_jobs_stays_within_its_quota_with_its_evidence(tmp_path):
 
 
 def test_inspected_jobs_leave_room_for_the_next_and_each_keeps_some_frames(tmp_path):
-    shop = Shop(tmp_path / "data", 4, 96, quota_gb=0.003)
+    shop = Shop(tmp_path / "data", 4, 96, quota_gb=0.004)
     for day in range(5):
         shop.build(day)
         shop.inspect(day)
     assert not any(each.problem or any(each.dropped.values()) for each in shop.reports)
     protected = [[e for e in shop.kept(day).values() if not e["surplus"]] for day in range(4)]
     assert min(map(len, protected)) >= 5
-    assert sum(row["bytes"] for rows in protected for row in rows) < 0.003e9 / 3
+    assert sum(row["bytes"] for rows in protected for row in rows) < 0.004e9 / 3
 
 
 def test_cropped_frames_keep_size_and_pool_and_neither_train_nor_replay(tmp_path):
-    shop = Shop(tmp_path / "data", 4, 96, quota_gb=0.0013)
-    for day in range(4):
+    shop = Shop(tmp_path / "data", 4, 96, quota_gb=0.0016)
+    for day in range(2):
         shop.build(day)
     cropped = {seq for seq, row in shop.kept(0).items() if row["cropped"]}
     Control(shop.folder).label(shop.run_of(0), 0, 0, "ok")

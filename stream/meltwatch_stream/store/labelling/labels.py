@@ -78,7 +78,12 @@ def add(db: Db, actor: log.Actor, origin: Origin, note: str, labels: Iterable[La
 
 
 def add_many(
-    folder: DataFolder, actor: log.Actor, origin: Origin, note: str, labels: Sequence[Label], with_it: Callable[[Db, int], None] = lambda *_: None
+    folder: DataFolder,
+    actor: log.Actor,
+    origin: Origin,
+    note: str,
+    labels: Sequence[Label],
+    with_it: Callable[[Db, int], None] = lambda *_: None,
 ) -> int:
     """As `add`, in short transactions. The set counts as undone until all of it is stored.
 

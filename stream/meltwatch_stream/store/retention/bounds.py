@@ -56,7 +56,7 @@ def expire_without_job(
     with folder.reading() as db:
         ends = db.execute(query, (until_us, named_before)).fetchall()
     for run, end in ends:
-        for table in ("verdicts", "stretches"):
+        for table in ("verdicts", "spans", "stretches"):
             with folder.reading() as db:
                 rows = [*map(tuple, db.execute(_WITHOUT_JOB.format(table), (run, end)))]
             _in_turns(folder, f"DELETE FROM {table} WHERE rowid = ?", rows, go_on)

@@ -67,12 +67,16 @@ def protected_bytes(db: Db) -> int:
 
 
 def evict(db: Db, wanted_bytes: int, now_us: int, keep_days: float) -> Evicted:
-    """Take from the frames that are oldest for their worth, until `wanted_bytes` are free."""
+    """Take from the frames that are oldest for their worth, until `wanted_bytes` are free.
+
+    The last evidence of a place goes before `keep_days` only when nothing else can.
+    """
     keep_us, done = keep_days * DAY_US, Evicted()
 
-    def urgency(row: Row) -> float:
+    def urgency(row: Row) -> tuple[bool, float]:
         age_us = now_us - row["t_us"]
-        return float((age_us + _PAST_HORIZON * max(0, age_us - keep_us)) / row["worth"])
+        is_spare = row["worth"] < Worth.CROPPED or age_us >= keep_us
+        return is_spare, (age_us + _PAST_HORIZON * max(0, age_us - keep_us)) / row["worth"]
 
     oldest, crops = {worth: _oldest(db, worth) for worth in Worth}, 0
     while (
