@@ -10,10 +10,7 @@ Outage: TypeAlias = Literal["no broker", "unheard", "stopped", "silent"]
 Condition: TypeAlias = Literal[
     Outage, "defect", "fault", "alarm", "starting", "idle", "no model", "unknown", "flagged", "ok"
 ]
-"""The first that applies is the cell's. `defect` is an alarm, and `flagged` just one frame.
-
-A `storage` alarm says nothing about the process or the verdicts, so it leaves the cell `ok`.
-"""
+"""The first that applies is the cell's. `defect` is an alarm, and `flagged` just one frame."""
 
 _MAX_ALARMS = 100
 
@@ -88,7 +85,7 @@ class CellHealth:
             return "defect"
         if status.faults or status.state == "fault":
             return "fault"
-        if any(not alarm or alarm.kind != "storage" for alarm in alarms.values()):
+        if alarms:
             return "alarm"
         if status.state == "starting":
             return "starting"

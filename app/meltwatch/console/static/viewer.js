@@ -120,6 +120,7 @@ export class Viewer {
       className: `tag ${frame?.verdict === "defect" ? "bad" : ""}`,
     });
     Object.assign($("#labelled"), { hidden: !frame?.label, textContent: `labelled ${frame?.label}` });
+    $("#cropped").hidden = !frame?.cropped;
     Object.assign(scrubber, { max: Math.max(this.frames.length - 1, 0), value: this.index });
     if (frame) {
       const { run, seq } = frame;
