@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from meltwatch_models.errors import InputError
 
-CHECKSUM_KEY, BLANK = "meltwatch.sha256", "0" * 64
+CHECKSUM_KEY, BLANK = "sha256", "0" * 64
 
 
 def fill_checksum(content: bytes) -> bytes:
