@@ -4,6 +4,7 @@ import json
 import tempfile
 import threading
 import time
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ class Task:
     """Runs `meltwatch ARGUMENTS --json`, and follows the steps that it reports."""
 
     def __init__(self, title: str, *arguments: object) -> None:
-        self.title = title
+        self.title, self.id = title, uuid.uuid4().hex
         self.steps: list[str] = []
         self.elapsed_s = 0.0
         self.result: dict[str, Any] | None = None

@@ -26,6 +26,7 @@ from meltwatch_stream.store import (
     models,
     parts,
     recipes,
+    regions,
     requests,
 )
 from meltwatch_stream.store.folder import DataFolder, Db, get_state
@@ -88,7 +89,7 @@ class Control:
         return self._change(partial(recipes.select, recipe=recipe))
 
     def set_threshold(self, threshold: float | None, recipe: str | None = None) -> str:
-        """None returns to the model's own."""
+        """None returns to the model's own. The answer warns of 0 and 1."""
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"the threshold is {threshold}, but must lie between 0 and 1")
         return self._adjust(recipe, threshold=threshold)
@@ -165,10 +166,15 @@ class Control:
     ) -> str:
         """Read another part of the sensor; None is the region that the camera was found with.
 
-        A model fits one frame size, so another size is refused, unless `drop_model` sets the
-        model aside until one has been trained on the new frames.
+        A region whose frames the model cannot judge is refused, unless `drop_model` lets it set
+        the model aside until one has been trained on the new frames.
         """
-        return self._adjust(recipe, drop_model=drop_model, region=region and region.model_dump())
+        fields = region.model_dump() if region else None
+
+        def change(db: Db, actor: log.Actor) -> str:
+            return regions.change(db, actor, fields, drop_model, recipe, self._folder.is_monitored)
+
+        return self._change(change, recipe)
 
     def shadow(self, model: str | None, recipe: str | None = None) -> str:
         """Score a registered model beside the active one, without publishing; None stops."""
@@ -236,7 +242,9 @@ class Control:
 
     def _label(self, label: Label, remark: str) -> Labelled:
         name = labels.class_name(label.label)
-        if self._folder.is_monitored:
+        with self._folder.reading() as db:
+            is_stored = labelling.is_stored(db, label)
+        if not is_stored and self._folder.is_monitored:
             # The newest frames and verdicts are still in the monitor's memory.
             asking = Control(self._folder, self._actor, self._pause)
             asking._change(partial(labelling.ask_for_frames, label=label))

@@ -81,7 +81,10 @@ class CellHealth:
             return outage
         status, alarms = self.status, self.alarms(now_s)
         assert status
-        if any(alarm and alarm.kind == "defect" for alarm in alarms.values()):
+        kinds = [alarm.kind for alarm in alarms.values() if alarm]
+        if None in alarms.values() and status.alarms:  # raised while we were not listening
+            kinds += status.alarms.active_kinds
+        if "defect" in kinds:
             return "defect"
         if status.faults or status.state == "fault":
             return "fault"

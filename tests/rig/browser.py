@@ -2,7 +2,7 @@ import re
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.rig.commands import Running
 from tests.rig.waiting import until
@@ -22,6 +22,12 @@ def launch(browser_type):
 def chromium():
     with sync_playwright() as playwright, launch(playwright.chromium) as browser:
         yield browser
+
+
+def press_key(page, key):
+    """On the Review page, as a person does: once the picture is there."""
+    expect(page.locator("#kinds")).to_be_enabled()
+    page.keyboard.press(key)
 
 
 @contextmanager

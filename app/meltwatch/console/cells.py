@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeAlias
 
 import msgspec
 
@@ -22,11 +23,12 @@ from meltwatch_stream.settings.schema import MqttSettings
 
 RECENT_S = 5
 _ALARM_HOLD_S = 2.0
+FindAlarm: TypeAlias = Callable[[str], Alarm | None]
 
 
 class ConsoleCell:
-    def __init__(self, name: str) -> None:
-        self.name, self.health = name, CellHealth(_ALARM_HOLD_S)
+    def __init__(self, name: str, find_alarm: FindAlarm = lambda _: None) -> None:
+        self.name, self.health = name, CellHealth(_ALARM_HOLD_S, find_alarm)
         self.recent_flags = 0
         """Frames flagged in the last `RECENT_S` seconds."""
         self._flags: deque[int] = deque(maxlen=RECENT_S + 1)
@@ -53,9 +55,11 @@ class ConsoleCell:
 class Cells:
     """Listens until closed. `broker` is asked again whenever the connection fails."""
 
-    def __init__(self, broker: Callable[[], str], settings: MqttSettings) -> None:
+    def __init__(
+        self, broker: Callable[[], str], settings: MqttSettings, find_alarm: FindAlarm
+    ) -> None:
         self.by_name: dict[str, ConsoleCell] = {}
-        self._broker, self._settings = broker, settings
+        self._broker, self._settings, self._find_alarm = broker, settings, find_alarm
         self._subscription = self._subscribe()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._listen, name="meltwatch-cells", daemon=True)
@@ -87,7 +91,7 @@ class Cells:
         self._subscription.__exit__()
 
     def _hear(self, heard: Heard) -> None:
-        cell = self.by_name.get(heard.cell) or ConsoleCell(heard.cell)
+        cell = self.by_name.get(heard.cell) or ConsoleCell(heard.cell, self._find_alarm)
         cell.hear(DECODERS[heard.name].decode(heard.payload))
         if heard.cell not in self.by_name and len(self.by_name) < MAX_CELLS:
             self.by_name = self.by_name | {heard.cell: cell}

@@ -16,9 +16,7 @@ class Headline(NamedTuple):
 
 
 _PLAIN: dict[Condition, Headline] = {
-    "unheard": Headline(
-        "dead", "Not monitored", "This cell has not reported. Start it with: meltwatch run"
-    ),
+    "unheard": Headline("dead", "Not monitored", "This cell's monitor has not reported."),
     "stopped": Headline("dead", "Not monitored", "The monitor has stopped, or lost the broker."),
     "starting": Headline("idle", "Starting", "The monitor is waiting for its first frame."),
     "idle": Headline("idle", "Laser off", "There is no pool to judge."),
@@ -45,7 +43,7 @@ def headline(
             return Headline("dead", "Not monitored", detail)
         case "defect":
             hints = {alarm.kind: alarm.hint for alarm in heard}
-            return Headline("defect", "Defect", sentence(hints.get("defect", "")))
+            return Headline("defect", "Defect", sentence(hints.get("defect", "an alarm is active")))
         case "fault":
             return Headline("warning", "Fault", " ".join(map(sentence, status.faults)))
         case "alarm" if heard:

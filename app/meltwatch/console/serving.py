@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from threadpoolctl import threadpool_limits
 
 from meltwatch.console.guard import Guard
-from meltwatch.console.pages import jobs, live, login, models, review, setup
+from meltwatch.console.pages import jobs, labels, live, login, models, review, setup
 from meltwatch.console.site import Site
 from meltwatch.console.visit import Visitor
 from meltwatch.report.wording import sentence
@@ -85,7 +85,7 @@ def _app(site: Site) -> Guard:
     mimetypes.add_type("text/css", ".css")
     app = FastAPI(openapi_url=None)
     app.state.site = site
-    for page in (live, setup, review, models, jobs, login):
+    for page in (live, setup, review, labels, models, jobs, login):
         app.include_router(page.router)
     app.mount("/static/shared", StaticFiles(packages=[("meltwatch.report", "static")]))
     app.mount("/static", StaticFiles(packages=[("meltwatch.console", "static")]))

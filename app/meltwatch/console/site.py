@@ -11,14 +11,16 @@ from meltwatch.console.cells import Cells, ConsoleCell
 from meltwatch.console.feed import Pictures, Shown, Trend
 from meltwatch.console.headline import Headline, headline
 from meltwatch.task import Task
-from meltwatch_models.errors import InputError
+from meltwatch_models.errors import InputError, MeltwatchError
+from meltwatch_stream.messages import Alarm
 from meltwatch_stream.mqtt.address import LOCAL_BROKER
 from meltwatch_stream.settings import Settings
+from meltwatch_stream.store import alarms
 from meltwatch_stream.store.folder import DataFolder, get_state
 from meltwatch_stream.store.queries import history
 
 MAX_NOTICE = 1000
-_RUNS_LOOK_S = 0.5
+_LOOK_S = 0.5
 
 
 class Site:
@@ -31,7 +33,8 @@ class Site:
         self._notice, self._starting = notice, threading.Lock()
         self._runs: set[str] = set()
         self._looked_s = 0.0
-        self.cells = Cells(self._broker, settings.mqtt)
+        self._is_monitored = lru_cache(1)(lambda _moment: self.folder.is_monitored)
+        self.cells = Cells(self._broker, settings.mqtt, self._find_alarm)
 
     def close(self) -> None:
         if self.task:
@@ -49,8 +52,11 @@ class Site:
 
     def headline(self, shown: Shown | None = None) -> Headline:
         cell, problem = self.cell, self.cells.problem
+        if problem and not self._is_monitored(time.monotonic() // _LOOK_S):
+            # An embedded broker ends with its monitor, so this is the cause.
+            return Headline("dead", "Not monitored", "The monitor is not running.")
         if cell.is_alive and not problem and not self._writes_here(cell):
-            detail = f"Cell {cell.name} does not write to {self.folder.path}; check --data-dir."
+            detail = f"Cell {cell.name} records to another folder than {self.folder.path}."
             return Headline("dead", "Wrong folder", detail)
         return headline(cell, problem, shown.message if shown and shown.is_fresh else None)
 
@@ -72,10 +78,16 @@ class Site:
     def _writes_here(self, cell: ConsoleCell) -> bool:
         if cell.status is None:
             return False
-        if cell.status.run not in self._runs and time.monotonic() > self._looked_s + _RUNS_LOOK_S:
+        if cell.status.run not in self._runs and time.monotonic() > self._looked_s + _LOOK_S:
             with self.folder.reading() as db:
                 self._runs, self._looked_s = set(history.sources(db)), time.monotonic()
         return cell.status.run in self._runs
+
+    def _find_alarm(self, alarm_id: str) -> Alarm | None:
+        """One that was raised while the console was not listening."""
+        with suppress(MeltwatchError), self.folder.reading() as db:
+            return alarms.get(db, alarm_id)
+        return None
 
     def _broker(self) -> str:
         """Unless one is set, the broker that the monitor last used: its embedded one may move."""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -22,6 +23,12 @@ _UNJUDGED_S, _FORGIVEN, _MOST_PER_BATCH_S = 0.5, 0.25, 0.3
 _UNSEEN_LASER_S = 1.5
 _LOSS_SHARE = 0.01
 _LOSS_CLEAR_S = 5.0
+_LOSS_HINTS = {
+    "overrun": "this computer did not keep up; close other programs, or lower the frame rate",
+    "dropped": "they never came from the camera; check its cable and network",
+    "incomplete": "they came incomplete; check the camera's cable and network",
+    "unreadable": "they could not be read; check the camera's pixel format, or the files",
+}
 log = logging.getLogger("meltwatch")
 
 
@@ -78,14 +85,12 @@ class Conditions:
     def observe_inputs(self, trouble: str | None, expected_signals: Collection[str]) -> None:
         self._input, self._expected = trouble, expected_signals
 
-    def observe_losses(self, seen: int, lost: int) -> None:
-        """Take the counts of the last second."""
+    def observe_losses(self, seen: int, lost: Counter[str]) -> None:
+        """Take the counts of the last second; `lost` is by cause."""
         self._loss = None
-        if lost > _LOSS_SHARE * seen:
-            self._loss = (
-                f"{lost} of {seen} frames went unjudged in a second; see status.frames.lost "
-                "for the cause, and `meltwatch doctor` for the rate that this machine holds"
-            )
+        if lost.total() > _LOSS_SHARE * seen:
+            cause = _LOSS_HINTS[lost.most_common(1)[0][0]]
+            self._loss = f"{lost.total()} of {seen} frames went unjudged in a second: {cause}"
 
     def observe_storage(self, problem: str | None) -> None:
         self._storage = problem

@@ -7,7 +7,9 @@ from meltwatch_models.info import Capture, NodeValue
 from meltwatch_stream.camera.library import genapi
 from meltwatch_stream.camera.nodes import ROUNDING, Nodes
 from meltwatch_stream.camera.pixels import pixel_format
+from meltwatch_stream.camera.sensor import read_sensor
 from meltwatch_stream.camera.settings import FREE_RUNNING, CameraSettings, Region
+from meltwatch_stream.sources.sensor import SensorLimits
 
 SHAPE_THE_PICTURE = (
     *("PixelFormat", "Width", "Height", "OffsetX", "OffsetY", "ReverseX", "ReverseY"),
@@ -31,6 +33,7 @@ class CameraSetup:
     capture: Capture
     triggered: bool
     notes: tuple[str, ...]
+    sensor: SensorLimits | None
 
 
 def configure(nodes: Nodes, settings: CameraSettings) -> CameraSetup:
@@ -44,7 +47,7 @@ def configure(nodes: Nodes, settings: CameraSettings) -> CameraSetup:
     except InputError as error:
         early_error = error
     try:
-        _set_named(nodes, settings)
+        sensor = _set_named(nodes, settings)
     except InputError as error:
         if early_error is None:
             raise
@@ -64,7 +67,8 @@ def configure(nodes: Nodes, settings: CameraSettings) -> CameraSetup:
             f"camera.fps is {settings.fps:g}, but this camera reaches {fps:.6g} with these "
             "settings; shorten the exposure, or choose a smaller region or pixel format"
         )
-    return CameraSetup(Capture(fps=fps, camera=_picture_nodes(nodes)), triggered, tuple(notes))
+    capture = Capture(fps=fps, camera=_picture_nodes(nodes))
+    return CameraSetup(capture, triggered, tuple(notes), sensor)
 
 
 def _set_others(nodes: Nodes, waiting: list[tuple[str, NodeValue]]) -> None:
@@ -75,10 +79,11 @@ def _set_others(nodes: Nodes, waiting: list[tuple[str, NodeValue]]) -> None:
         del waiting[0]
 
 
-def _set_named(nodes: Nodes, settings: CameraSettings) -> None:
+def _set_named(nodes: Nodes, settings: CameraSettings) -> SensorLimits | None:
     nodes.prepare("AcquisitionMode", "Continuous")
     if settings.pixel_format is not None:
         nodes.set("pixel_format", "PixelFormat", settings.pixel_format)
+    sensor = read_sensor(nodes)
     if settings.region is not None:
         _set_region(nodes, settings.region)
     if settings.trigger is not None or settings.fps is not None:
@@ -99,6 +104,7 @@ def _set_named(nodes: Nodes, settings: CameraSettings) -> None:
         nodes.set("exposure_us", "ExposureTime", _whole_if_so(settings.exposure_us))
     if settings.gain_db is not None:
         _set_gain(nodes, settings.gain_db)
+    return sensor
 
 
 def _set_gain(nodes: Nodes, gain_db: float) -> None:

@@ -79,7 +79,7 @@ class Connection:
         if pulse.since_any_s > self.silence_s:
             return (
                 f"camera {self.camera} is silent: no frame for over {self.silence_s:.3g} s; "
-                "check its cable and trigger, or raise camera.silence_timeout_s"
+                "check its cable and trigger, or allow a longer silence in the settings"
             )
         bad = pulse.bad_streak
         persistent = bad.total() >= SILENT_FRAMES and pulse.bad_for_s > SILENCE_S
@@ -88,7 +88,7 @@ class Connection:
         if bad["unreadable"] > bad["incomplete"]:
             return (
                 f"camera {self.camera} sends buffers without a readable picture; "
-                "turn compression off, and set camera.pixel_format"
+                "turn compression off, and name a pixel format in the settings"
             )
         return (
             f"camera {self.camera} sends only incomplete frames; "

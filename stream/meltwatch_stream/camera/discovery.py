@@ -203,5 +203,5 @@ def _select(producers: list[Producer], serial: str | None) -> Camera:
         )
     missing = f"camera {serial} was not found" if serial else "no camera was found"
     others = f"only {listing}" if seen else f"through {', '.join(p.path.name for p in producers)}"
-    remedy = "check its power, cable and serial; `meltwatch cameras` lists what is connected"
+    remedy = "check its power, cable and serial number"
     raise CameraAbsentError("; ".join([f"{missing} ({others})", *problems, remedy]))

@@ -14,6 +14,7 @@ from meltwatch_stream.camera.connection import Connection
 from meltwatch_stream.camera.discovery import Camera, CameraAbsentError
 from meltwatch_stream.camera.library import DEVICE_ERRORS, reason
 from meltwatch_stream.camera.settings import CameraSettings
+from meltwatch_stream.sources.sensor import SensorLimits
 from meltwatch_stream.sources.source import Batch
 
 LONGEST_WAIT_S = 0.2
@@ -36,6 +37,7 @@ class CameraSource:
         self.settings = settings
         self.capture: Capture | None = None
         """As read back from the camera; None until it has been found."""
+        self.sensor: SensorLimits | None = None
         self.camera: Camera | None = None
         self.fault: str | None = None
         self._setup: CameraSetup | None = None
@@ -141,7 +143,7 @@ class CameraSource:
         for note in setup.notes:
             if self._setup is None or note not in self._setup.notes:
                 log.warning(note)
-        self._setup, self.capture = setup, setup.capture
+        self._setup, self.capture, self.sensor = setup, setup.capture, setup.sensor
 
     def _lose(self, error: Exception) -> None:
         name = f"camera {self.camera}" if self.camera else "the camera"

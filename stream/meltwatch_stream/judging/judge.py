@@ -29,7 +29,7 @@ _PICTURE_FAULTS = {
     Sight.DARK: "the laser is on, but the camera sees no pool; check the window, lens and aim",
     Sight.DIM: (
         "a pool stays in view, but far dimmer than in training; check the window and the "
-        "exposure, or send laser_on = false if the part only glows"
+        "exposure; if the part only glows, have the cell report that the laser is off"
     ),
     Sight.INVALID: "the picture holds pixels that are not numbers; check the camera or the export",
     Sight.FROZEN: "the camera repeats one picture; check the camera and its driver",

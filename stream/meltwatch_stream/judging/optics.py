@@ -116,7 +116,7 @@ class OpticsTracker:
             return View(_report(change, "uncorrected"), None, f"{what}, {advice}"), 1
         advice = (
             "check the window, the laser's power and the camera's mount, or take this view as "
-            "the baseline with `meltwatch baseline`"
+            "the baseline, under Set-up in the console"
         )
         correctable = self._is_correctable(change)
         if not (

@@ -11,8 +11,9 @@ from meltwatch_stream.judging.judge import Judge
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.sources.opening import camera_settings
+from meltwatch_stream.sources.sensor import SensorLimits
 from meltwatch_stream.sources.source import Source
-from meltwatch_stream.store import jobs, log, recipes, runs
+from meltwatch_stream.store import jobs, log, recipes, regions, runs
 from meltwatch_stream.store.writer import StoreWriter
 
 
@@ -27,6 +28,7 @@ class ActiveRecipe:
     number: int = 0
     """Counts the changes that bear on a verdict."""
     _noted: Capture | None = None
+    _sensor: SensorLimits | None = None
 
     def __post_init__(self) -> None:
         self._judge = self._new_judge(self.recipe, self.number)
@@ -35,6 +37,9 @@ class ActiveRecipe:
         """The judge of the next batch."""
         if self._source.capture is not self._noted:  # a camera only tells once it has been found
             self.note()
+        if (sensor := self._source.sensor) and sensor is not self._sensor:
+            self._sensor = sensor
+            self._writer.submit(partial(regions.note_sensor, sensor=sensor))
         return self._judge
 
     def switch(self, recipe: Recipe) -> None:

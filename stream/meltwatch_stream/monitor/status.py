@@ -1,6 +1,7 @@
 """The `status` message, each second and whenever the state changes."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 
 import msgspec
@@ -45,7 +46,7 @@ class Reporter:
 
     def __post_init__(self) -> None:
         self._started_s = self._counted_s = time.monotonic()
-        self._counted = 0, 0
+        self._counted: tuple[int, Counter[str]] = 0, Counter()
         self._measured_fps = 0.0
         self._latency_ms: float | None = None
         self._last_fps: float | None = None
@@ -63,13 +64,13 @@ class Reporter:
     def review(self) -> None:
         counters, now_s = self._counters, time.monotonic()
         if due := now_s - self._counted_s >= STATUS_S:
-            seen, judged = counters.seen - self._counted[0], counters.judged - self._counted[1]
+            judged, lost = counters.judged - self._counted[0], counters.lost - self._counted[1]
             self._measured_fps = judged / (now_s - self._counted_s)
             self._last_fps = self._measured_fps or self._last_fps
             self._latency_ms = round(counters.worst_latency_s * 1000, 2) if judged else None
-            self._counted_s, self._counted = now_s, (counters.seen, counters.judged)
+            self._counted_s, self._counted = now_s, (counters.judged, counters.lost.copy())
             counters.worst_latency_s = 0
-            self._alarms.observe_losses(seen, seen - judged)
+            self._alarms.observe_losses(judged + lost.total(), lost)
         if due or self._headline() != self._reported:
             self.report()
 

@@ -60,6 +60,12 @@ def of_alarm(db: Db, alarm_id: str, label: str) -> Label:
     return Label(alarm.run, alarm.first_seq, alarm.last_seq, label)
 
 
+def is_stored(db: Db, label: Label) -> bool:
+    """Whether the verdicts and pixels of all its frames are in the folder already."""
+    logged, count = runs.last_seq(db, label.run) or 0, label.last_seq - label.first_seq + 1
+    return label.last_seq < logged and frames.count_lit(db, *label[:3]) == count
+
+
 def ask_for_frames(db: Db, actor: log.Actor, label: Label) -> str:
     """Have a running monitor write what it still holds of these frames."""
     span = f"{label.first_seq}:{label.last_seq}:{label.run}"

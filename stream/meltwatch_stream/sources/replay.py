@@ -10,6 +10,7 @@ from meltwatch_models.info import Capture
 from meltwatch_stream.camera.settings import CameraSettings, Region
 from meltwatch_stream.clock import MAX_LAG_S, now_us
 from meltwatch_stream.sources.reader import FrameReader
+from meltwatch_stream.sources.sensor import SensorLimits
 from meltwatch_stream.sources.source import Batch
 from meltwatch_stream.sources.stored import FileReader
 from meltwatch_stream.sources.timeline import Timeline
@@ -30,6 +31,7 @@ class Replay:
         """Files that are played once, and not as a camera, keep their own time."""
         if isinstance(reader, FileReader) and fps is None and loop == 1:
             self.timeline = Timeline.of(reader)
+        self.sensor: SensorLimits | None = None
         self.first_error: InputError | None = None
         self.job: object = None
         """The job that the reader's own context last named."""
@@ -56,6 +58,8 @@ class Replay:
                 self.first_error = error
             frames, lost["unreadable"] = [], 1
             self._position += 1
+        if frames and self.sensor is None:
+            self.sensor = SensorLimits.of_frames(Size(*frames[0].shape))
         if (region := self._region) is not None:
             frames = [cropped(frame, region) for frame in frames]
         first = self._position

@@ -7,6 +7,7 @@ from typing import Protocol
 from meltwatch_models.frames import Frame
 from meltwatch_models.info import Capture
 from meltwatch_stream.camera.settings import CameraSettings
+from meltwatch_stream.sources.sensor import SensorLimits
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,10 @@ class Source(Protocol):
     @property
     def capture(self) -> Capture | None:
         """How the frames are taken, or None while that is unknown."""
+
+    @property
+    def sensor(self) -> SensorLimits | None:
+        """The regions that it can deliver, or None while that is unknown."""
 
     def take(self, limit: int, timeout_s: float) -> Batch:
         """Up to `limit` waiting frames. Waits at most `timeout_s` for the first, never for more."""

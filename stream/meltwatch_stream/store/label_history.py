@@ -48,6 +48,13 @@ def history(db: Db, limit: int = 50, frame: tuple[str, int] | None = None) -> li
     return select(db, LabelSet, source, (*(frame or ()), limit))
 
 
+def search(db: Db, text: str, before: int | None, limit: int) -> list[LabelSet]:
+    """The newest label sets with a number below `before`, whose note or author holds `text`."""
+    source = """(SELECT id AS number, * FROM label_sets) WHERE (?2 IS NULL OR id < ?2)
+                AND instr(lower(note || ' ' || who), lower(?1)) ORDER BY id DESC LIMIT ?3"""
+    return select(db, LabelSet, source, (text, before, limit))
+
+
 def class_counts(db: Db) -> dict[str, int]:
     """How many kept frames each label in force has."""
     rows = db.execute(

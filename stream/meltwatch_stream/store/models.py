@@ -144,7 +144,7 @@ def _entry(folder: DataFolder, db: Db, model: str) -> Entry:
         for field, role in reversed(_ROLES.items())
         if getattr(choice, field) == model
     }
-    rolled_back = recipes.was_rolled_back(db, model)
+    rolled_back = "active" not in roles.values() and recipes.was_rolled_back(db, model)
     waits = any(
         _may_follow(check, choice)
         for name, choice in choices.items()

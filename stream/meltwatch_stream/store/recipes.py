@@ -16,6 +16,10 @@ from meltwatch_stream.store.log import Event
 from meltwatch_stream.store.rows import insert
 
 SETTINGS = log.Actor("settings", "monitor")
+EXTREME_THRESHOLDS: dict[float | None, str] = {
+    0: "flags every frame, good ones too",
+    1: "flags next to nothing, so defects pass as good",
+}
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -192,11 +196,24 @@ def adjust(
     if current.mask and values.get("region", current.region) != current.region:
         values["mask"] = None  # it was drawn on the earlier picture
     store(db, name, changed := current.with_values(**values))
-    done = [f"{field} is {'unset' if value is None else value}" for field, value in values.items()]
+    done = [_told(field, value) for field, value in values.items()]
     if changed.bands != current.bands:
         done.append(_about_bands(current.bands, changed.bands))
     event = Event.SET_ASIDE if drop_model else Event.ADJUST
     return log.append(db, actor, event, name, ", ".join(done))
+
+
+def _told(field: str, value: Any) -> str:
+    name = "scale" if field == "mm_per_px" else field
+    if value is None:
+        return f"{name} is unset"
+    if field == "mm_per_px":
+        return f"scale is {value:g} mm per pixel"
+    if field == "region":
+        return "region is {width}×{height} at {x}, {y}".format(**value)
+    if field == "threshold" and value in EXTREME_THRESHOLDS:
+        return f"threshold is {value:g}, which {EXTREME_THRESHOLDS[value]}"
+    return f"{name} is {value}"
 
 
 def promote(db: Db, actor: log.Actor, model: str, wait: bool, recipe: str | None = None) -> str:
@@ -240,4 +257,7 @@ def roll_back(db: Db, actor: log.Actor, recipe: str | None = None) -> str:
 
 
 def was_rolled_back(db: Db, model: str) -> bool:
-    return log.latest(db, Event.ROLL_BACK, model) is not None
+    """Whether that is the last thing that was decided about it."""
+    events = Event.ROLL_BACK, Event.PROMOTE, Event.APPROVE
+    decisions = [entry for event in events if (entry := log.latest(db, event, model))]
+    return bool(decisions) and max(decisions).action is Event.ROLL_BACK

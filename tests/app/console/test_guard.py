@@ -125,6 +125,7 @@ def test_a_clip_that_fails_to_load_leaves_the_label_with_the_one_on_show(console
     page.route("**/api/clip?*", lambda route: route.abort())
     page.route("**/api/label", lambda route: route.abort())
     page.locator("#items button").last.click()  # of the earlier run
+    expect(page.locator("#toast")).to_contain_text("does not answer")
     with page.expect_request("**/api/label") as asked:
         page.keyboard.press("0")
     sent = asked.value.post_data_json

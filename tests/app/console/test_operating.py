@@ -2,20 +2,22 @@
 
 import json
 import re
-from contextlib import nullcontext
 from itertools import groupby
 
 import pytest
 from playwright.sync_api import expect
 
+from meltwatch_models.errors import InputError
+from meltwatch_stream.camera.settings import Region
 from meltwatch_stream.clock import now_us
+from meltwatch_stream.control import Control
 from meltwatch_stream.simulator import SimSettings, SimulatedCell
 from meltwatch_stream.store import label_history
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.labelling import labels
 from meltwatch_stream.store.labelling.labels import Label
 from meltwatch_stream.store.log import Actor
-from tests.rig.browser import serving
+from tests.rig.browser import press_key, serving
 from tests.rig.cell import monitoring
 from tests.rig.waiting import until
 
@@ -90,9 +92,10 @@ def test_the_whole_loop(tmp_path, folder, broker, listener, weak_model, page):
         # One key labels a marked stretch, another undoes it, and the queue moves on by itself.
         expect(page.locator("#frame")).to_contain_text("Frame")
         page.locator("#scrubber").fill("3")
+        expect(page.locator("#kinds")).to_be_enabled()
         first = int(page.locator("#frame").inner_text().split()[1])
         for key in ("i", "ArrowRight", "ArrowRight", "o", "1"):
-            page.keyboard.press(key)
+            press_key(page, key)
         expect(page.locator("#labelled")).to_have_text("labelled stubbing")
         last = int(page.locator("#frame").inner_text().split()[1])
         assert standing() == [(first, last, "stubbing")]
@@ -106,8 +109,7 @@ def test_the_whole_loop(tmp_path, folder, broker, listener, weak_model, page):
             offered = page.locator("#doubt").get_by_role("button", name=choice, exact=True)
             expect(offered).to_be_visible()
             assert standing() == []
-            with page.expect_navigation() if stored == "driping" else nullcontext():
-                offered.click()
+            offered.click()
             expect(page.locator("#labels")).to_contain_text(f"are {stored}")
             assert [each[2] for each in standing()] == [stored]
             expect(page.locator("#frame")).to_contain_text("Frame")
@@ -121,7 +123,7 @@ def test_the_whole_loop(tmp_path, folder, broker, listener, weak_model, page):
         rows = page.locator("[data-item]").all()
         queued = [json.loads(row.get_attribute("data-item")) for row in rows]
         for key in "02u0":
-            page.keyboard.press(key)
+            press_key(page, key)
         expect(page.locator("#items .tag:visible")).to_have_text(["ok", "ok"])
         assert standing() == [
             (each["first_seq"], each["first_seq"], "ok") for each in queued[1::-1]
@@ -141,15 +143,15 @@ def test_the_whole_loop(tmp_path, folder, broker, listener, weak_model, page):
         visit(page, "Models")
         press(page, "Start retraining", "Retraining has started")
         expect(page.locator("#retraining .step")).to_contain_text("Retraining: ")
-        gate = page.locator("#challenger .gate b")
+        gate = page.locator(".challenger .gate b")
         expect(gate).to_be_visible(timeout=200_000)
-        assert gate.inner_text() == "Gate: pass", page.locator("#challenger").inner_text()
-        better = page.locator("#challenger h2 code").inner_text()
-        expect(page.locator("#challenger tr", has_text="Recall on stubbing")).to_contain_text(
+        assert gate.inner_text() == "Gate: pass", page.locator(".challenger").inner_text()
+        better = page.locator(".challenger h2 code").inner_text()
+        expect(page.locator(".challenger tr", has_text="Recall on stubbing")).to_contain_text(
             "better"
         )
         with page.expect_popup() as card:
-            page.locator("#challenger").get_by_text("Open its card").click()
+            page.locator(".challenger").get_by_text("Open its card").click()
         expect(card.value.locator("body")).to_contain_text(better)
         card.value.close()
         press(page, "Promote now", f"Model {better} is active")
@@ -206,11 +208,11 @@ def test_setting_up_and_then_losing_each_part(tmp_path, folder, broker, listener
             expect(page.locator("#pool-problems")).to_contain_text("none clips")
             page.get_by_role("button", name="Draw mask").click()
             drag(page, page.locator("#pool"), (0.45, 0.2), (0.9, 0.8))
-            press(page, "Apply mask", "the mask is set")
+            press(page, "Apply mask", "mask is set")
             listener.wait("frame", where=lambda each: each.get("pool_problem") == "border")
             expect(page.locator("#pool-problems")).to_contain_text("border or the mask")
             page.locator("#mask").get_by_text("Unset").click()
-            expect(page.locator("#toast")).to_contain_text("the mask is unset")
+            expect(page.locator("#toast")).to_contain_text("mask is unset")
             page.get_by_label("Lowest").fill("0.1")
             page.get_by_label("Highest").fill("7")
             press(page, "Set band", "0.1 to 7 mm")
@@ -253,6 +255,8 @@ def test_setting_up_and_then_losing_each_part(tmp_path, folder, broker, listener
 
         expect_dead("Not monitored")
         expect(page.locator("#pool .veil")).to_contain_text("Not live")
+        with pytest.raises(InputError, match="whole picture, which is 64×64"):
+            Control(folder).set_region(Region(width=72, height=64))
         visit(page, "Jobs")
         page.get_by_label("The next job's name").fill("bracket 7")
         press(page, "Start job", "started job bracket 7")

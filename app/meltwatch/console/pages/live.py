@@ -35,7 +35,10 @@ def live(visit: Visit) -> HTMLResponse:
 def overview(visit: Visit) -> HTMLResponse:
     cells, own = visit.site.cells, visit.site.cell
     known = sorted((cells.by_name | {own.name: own}).items())
-    heard = [(cell, headline(cell, cells.problem)) for _, cell in known]
+    heard = [
+        (cell, visit.site.headline() if cell is own else headline(cell, cells.problem))
+        for _, cell in known
+    ]
     return visit.page("cells.html", cells=heard)
 
 

@@ -1,19 +1,19 @@
-"""Review: lists of things to look at, their frames, and labelling them."""
+"""Review: lists of things to look at, and their frames."""
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from fastapi import APIRouter, Body, Query
+from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse, Response
 from pydantic import FiniteFloat
 
-from meltwatch.console.visit import Done, Name, Seq, Visit, done
+from meltwatch.console.visit import Name, Seq, Visit
 from meltwatch.report import pictures
-from meltwatch.report.build import Noted
+from meltwatch.report.build import CLIPPED
 from meltwatch.report.wording import clock, counted, duration, place
 from meltwatch_models.errors import InputError
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.queue import Item, review_queue
-from meltwatch_stream.store import alarms, frames, kinds, label_history, recipes, verdicts
+from meltwatch_stream.store import alarms, frames, recipes, verdicts
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.job_totals import list_alarms
 from meltwatch_stream.store.queries import history, places
@@ -27,23 +27,23 @@ _FULL_HEAT = 0.5
 
 
 class ReviewRow(NamedTuple):
-    """A range of frames to look at. With `whole`, a label goes to all of it unless told."""
+    """A range of frames to look at. A label goes to all of an `alarm`, unless told otherwise."""
 
     title: str
     note: str
     run: str
     first_seq: int
     last_seq: int
-    whole: bool = False
-    label: str | None = None
+    alarm: str | None = None
+    active: bool = False
 
     @classmethod
-    def of_alarm(cls, noted: Noted) -> "ReviewRow":
-        alarm = noted.alarm
-        lasted = duration(alarm.last_us - alarm.first_us)
+    def of_alarm(cls, db: Db, alarm: Alarm) -> "ReviewRow":
+        active, last_seq = alarm.cleared_us is None, history.last_seq_so_far(db, alarm)
+        lasted = "still active" if active else duration(alarm.last_us - alarm.first_us)
         title = f"{(alarm.defect_class or alarm.kind).capitalize()} alarm, {lasted}"
         note = f"{clock(alarm.first_us)} · {place(alarm.context)}"
-        return cls(title, note, alarm.run, alarm.first_seq, alarm.last_seq, True, noted.label)
+        return cls(title, note, alarm.run, alarm.first_seq, last_seq, alarm.id, active)
 
     @classmethod
     def of_item(cls, each: Item) -> "ReviewRow":
@@ -61,16 +61,17 @@ def review(
     visit: Visit,
     show: Literal["queue", "alarms", "latest"] = "queue",
     alarm: str | None = None,
+    count: int = 20,
 ) -> HTMLResponse:
     if show == "queue":
-        items = list(map(ReviewRow.of_item, review_queue(visit.folder)))
+        items = list(map(ReviewRow.of_item, review_queue(visit.folder, count)))
     else:
         with visit.folder.reading() as db:
             if show == "latest":
                 items = list(map(ReviewRow.of_pass, places.latest_passes(db)[:_LISTED]))
             else:
                 items = _alarm_items(db, [alarms.get(db, alarm)] if alarm else [])
-    return _page(visit, show, items)
+    return visit.page("review.html", show=show, items=items, job=None)
 
 
 @router.get("/review/spot")
@@ -84,13 +85,15 @@ def spot(
 ) -> HTMLResponse:
     with visit.folder.reading() as db:
         found = places.passes(db, job, view, layer, places.Area(across, up))
-    return _page(visit, "spot", list(map(ReviewRow.of_pass, found)), job)
+    return visit.page("review.html", show="spot", items=[*map(ReviewRow.of_pass, found)], job=job)
 
 
-@router.get("/review/labels")
-def recent_labels(visit: Visit) -> HTMLResponse:
+@router.get("/api/alarm-clip")
+def alarm_clip(visit: Visit, alarm: Name) -> dict[str, Any]:
+    """As `clip`, with the alarm's row as it is now, since an active alarm grows."""
     with visit.folder.reading() as db:
-        return visit.page("labels.html", labels=label_history.history(db, 8))
+        row = ReviewRow.of_alarm(db, alarms.get(db, alarm))
+    return clip(visit, row.run, row.first_seq, row.last_seq) | {"item": row._asdict()}
 
 
 @router.get("/api/clip")
@@ -136,35 +139,6 @@ def frame_picture(
     return Response(pictures.encoded(picture, "png"), media_type="image/png", headers=headers)
 
 
-@router.post("/api/label")
-def label(
-    visit: Visit,
-    run: Annotated[Name, Body()],
-    first_seq: Annotated[Seq, Body()],
-    last_seq: Annotated[Seq, Body()],
-    label: Annotated[Name, Body()],
-    new_kind: Annotated[bool, Body()] = False,
-) -> Done:
-    """A label that looks like a mistake for a known one is only stored as a `new_kind`."""
-    with visit.folder.reading() as db:
-        meant = None if new_kind else kinds.likely_meant(label, kinds.known(db))
-    if meant:
-        return done(f"nothing is labelled yet: did you mean {meant}?", meant=meant)
-    labelled = visit.control.label(run, first_seq, last_seq, label)
-    return done(labelled, number=labelled.number, label=labelled.label)
-
-
-@router.post("/api/undo-label")
-def undo_label(visit: Visit, number: Annotated[Seq, Body(embed=True)]) -> Done:
-    return done(visit.control.undo_label(number))
-
-
 def _alarm_items(db: Db, first: list[Alarm]) -> list[ReviewRow]:
     listed = {alarm.id: alarm for alarm in (*first, *list_alarms(db, _LISTED))}
-    noted = (Noted.of(db, alarm) for alarm in listed.values())
-    return [ReviewRow.of_alarm(each) for each in noted if each.has_frames]
-
-
-def _page(visit: Visit, show: str, items: list[ReviewRow], job: str | None = None) -> HTMLResponse:
-    with visit.folder.reading() as db:
-        return visit.page("review.html", show=show, items=items, job=job, kinds=kinds.known(db))
+    return [ReviewRow.of_alarm(db, each) for each in listed.values() if each.kind in CLIPPED]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body, Query
 from fastapi.responses import HTMLResponse
 
 from meltwatch.console.threshold import threshold_effect
-from meltwatch.console.visit import Done, Name, Visit, done
+from meltwatch.console.visit import Done, Name, Sure, Visit, done, question
 from meltwatch_models.errors import InputError
 from meltwatch_stream import measures
 from meltwatch_stream.camera.settings import Region
@@ -59,8 +59,13 @@ def effect(
 
 @router.post("/api/threshold")
 def set_threshold(
-    visit: Visit, recipe: Annotated[Name, Body()], threshold: Annotated[float | None, Body()] = None
+    visit: Visit,
+    recipe: Annotated[Name, Body()],
+    threshold: Annotated[float | None, Body()] = None,
+    sure: Sure = False,
 ) -> Done:
+    if not sure and (effect := recipes.EXTREME_THRESHOLDS.get(threshold)):
+        return question(f"a threshold of {threshold:g} {effect}. Apply it?")
     return done(visit.control.set_threshold(threshold, recipe))
 
 
@@ -68,8 +73,7 @@ def set_threshold(
 def set_scale(
     visit: Visit, recipe: Annotated[Name, Body()], mm_per_px: Annotated[float | None, Body()] = None
 ) -> Done:
-    visit.control.set_scale(mm_per_px, recipe)
-    return done(f"the scale is {mm_per_px:g} mm per pixel" if mm_per_px else "the scale is unset")
+    return done(visit.control.set_scale(mm_per_px, recipe))
 
 
 @router.post("/api/mask")
@@ -106,16 +110,14 @@ def set_region(
     drop_model: Annotated[bool, Body()] = False,
 ) -> Done:
     region = Region(x=x, y=y, width=width, height=height)
-    visit.control.set_region(region, drop_model, recipe)
-    return done(f"the region is {width}×{height} at {x}, {y}")
+    return done(visit.control.set_region(region, drop_model, recipe))
 
 
 @router.post("/api/unset-region")
 def unset_region(
     visit: Visit, recipe: Annotated[Name, Body()], drop_model: Annotated[bool, Body()] = False
 ) -> Done:
-    visit.control.set_region(None, drop_model, recipe)
-    return done("the region is unset")
+    return done(visit.control.set_region(None, drop_model, recipe))
 
 
 @router.post("/api/baseline")

@@ -9,7 +9,10 @@ const shown = new Map($$("[data-refresh]").map((part) => [part.id, part.outerHTM
 let newest = 0;
 
 /** Elements that differ in this are different things, and one never becomes the other. */
-const identity = (node) => [node.nodeName, node.id, node.dataset?.action, node.dataset?.values].join();
+function identity(node) {
+  const { action, values } = node.dataset ?? {};
+  return [node.nodeName, node.id, action, values, action && node.matches("button") && node.textContent].join();
+}
 
 function update(node, fresh) {
   if (node.isEqualNode(fresh)) return;

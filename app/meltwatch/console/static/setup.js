@@ -54,7 +54,7 @@ function workOutScale() {
 }
 
 overlay.addEventListener("pointerdown", (event) => {
-  if (!size) return;
+  if (!size || !$("#outdated").hidden) return; // the picture may start elsewhere by now
   start = pointed(event);
   overlay.setPointerCapture(event.pointerId);
 });
@@ -105,10 +105,25 @@ function tryThresholds(form) {
 
 if ($("#threshold")) tryThresholds($("#threshold"));
 
-// Each of these changes bears on the others, so the page is made anew; its message goes along.
-document.addEventListener("acted", ({ detail }) => {
-  sessionStorage.setItem("said", detail.answer.message);
+// Each change bears on the others, so the page is made anew; a message goes along.
+let isEdited = false;
+
+function makeAnew(message) {
+  // What is entered from now on would be lost, so the page neither takes it nor says that it is done.
+  $("main").inert = true;
+  Object.assign($("#toast"), { textContent: "", hidden: true });
+  sessionStorage.setItem("said", message);
   location.reload();
+}
+
+for (const form of $$("form")) form.addEventListener("input", () => (isEdited = true));
+overlay.addEventListener("pointerdown", () => (isEdited = true));
+document.addEventListener("acted", ({ detail }) => makeAnew(detail.answer.message));
+$("#in-force").addEventListener("refreshed", () => {
+  if ($("main").inert) return;
+  // While an action is under way, its own answer must still be shown.
+  if (isEdited || $("[aria-busy]")) $("#outdated").hidden = false;
+  else makeAnew("The set-up was changed elsewhere. This is how it is now.");
 });
 if (sessionStorage.getItem("said")) toast(sessionStorage.getItem("said"));
 sessionStorage.removeItem("said");

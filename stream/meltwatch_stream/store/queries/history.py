@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from meltwatch_models.info import Capture, NodeValue
-from meltwatch_stream.messages import FrameMessage
-from meltwatch_stream.store import alarms, log, verdicts
+from meltwatch_stream.messages import Alarm, FrameMessage
+from meltwatch_stream.store import alarms, log, runs, verdicts
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.labelling.labels import GOOD
 from meltwatch_stream.store.log import Event
@@ -155,6 +155,12 @@ def label_within(db: Db, run: str, first_seq: int, last_seq: int) -> str | None:
     if len(rows) == 1 and rows[0][1] > last_seq - first_seq:
         return str(rows[0][0])
     return ", ".join(f"partly {label}" for label, *_ in rows) or None
+
+
+def last_seq_so_far(db: Db, alarm: Alarm) -> int:
+    """An active alarm's own `last_seq` is only that of the frame that raised it."""
+    newest = runs.last_seq(db, alarm.run) if alarm.cleared_us is None else None
+    return max(alarm.last_seq, newest or 0)
 
 
 def kept(db: Db, run: str, first_seq: int, last_seq: int, most: int) -> list[Kept]:
