@@ -35,6 +35,22 @@ def read(db: Db, run: str, first_seq: int, last_seq: int) -> Iterator[FrameMessa
                 yield message
 
 
+def signals_of(db: Db, run: str, seqs: Sequence[int]) -> dict[int, dict[str, float]]:
+    """The signals of these ascending frames, of which only their own lines are decoded."""
+    found, lines, covered = {}, b"", -1
+    query = "SELECT * FROM verdicts WHERE run = ? AND last_seq >= ? ORDER BY last_seq LIMIT 1"
+    for seq in seqs:
+        if seq > covered:
+            if (segment := db.execute(query, (run, seq)).fetchone()) is None:
+                break
+            covered, lines = segment["last_seq"], zstandard.decompress(segment["lines"]) + b"\n"
+        if (at := lines.find(b'"seq":%d,"t_us":' % seq)) >= 0:
+            (frame,) = _decode_lines(lines[lines.rfind(b"\n", 0, at) + 1 : lines.find(b"\n", at)])
+            if frame.context and frame.context.signals:
+                found[frame.seq] = frame.context.signals
+    return found
+
+
 def last_seq(db: Db, run: str) -> int | None:
     """The last frame of a run that has been logged."""
     found: int | None = value(db, "SELECT max(last_seq) FROM verdicts WHERE run = ?", run)

@@ -1,9 +1,8 @@
 """The manual's inputs, with a real monitor, broker and OPC UA server."""
 
 import json
-import threading
 import tomllib
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 from asyncua import sync, ua
@@ -15,26 +14,14 @@ from meltwatch_stream.inputs import equipment, trial
 from meltwatch_stream.inputs.context import ContextTrack
 from meltwatch_stream.opcua.certificates import Certificates
 from meltwatch_stream.ports import free_port
-from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import Settings
 from tests.rig.manual import ROOT, blocks
+from tests.rig.plant import monitor_thread, repeating
 from tests.rig.waiting import until
 
 PAGE = ROOT / "docs" / "plant.md"
 TOPICS, (NODES,) = (tomllib.loads(each)["inputs"] for each in blocks(PAGE, "toml")[:2])
 POSE = json.loads(blocks(PAGE, "json")[0])
-
-
-@contextmanager
-def repeating(step):
-    stop = threading.Event()
-    thread = threading.Thread(target=lambda: [step() for _ in iter(lambda: stop.wait(0.05), True)])
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def robot(listener, **changes):
@@ -56,23 +43,17 @@ def test_a_robot_s_topics_reach_the_frames_and_a_stopped_signal_is_a_fault(
         laser={"always_on": True, "context_stale_s": 0.5},
     )  # fmt: skip
     mapped = {"stale": False, "job": "B-17", "layer": 4, "x_mm": 12.5}
-    with open_monitor(settings) as monitor:
-        thread = threading.Thread(target=monitor.run)
-        thread.start()
-        try:
-            with robot(listener):
-                listener.wait("frame", context=mapped | {"signals": {"photodiode": 0.7}})
-                until(lambda: monitor.status.state == "monitoring")
-                broker.kill()
-                broker.start()
-            with robot(listener, pd=None, Schicht=5, ts=7):
-                listener.wait("frame", context=mapped | {"layer": 5})
-                status = listener.wait(
-                    "status", lambda each: each["context"]["layer"] == 5, state="fault"
-                )
-        finally:
-            monitor.stop()
-            thread.join()
+    with monitor_thread(settings) as monitor:
+        with robot(listener):
+            listener.wait("frame", context=mapped | {"signals": {"photodiode": 0.7}})
+            until(lambda: monitor.status.state == "monitoring")
+            broker.kill()
+            broker.start()
+        with robot(listener, pd=None, Schicht=5, ts=7):
+            listener.wait("frame", context=mapped | {"layer": 5})
+            status = listener.wait(
+                "status", lambda each: each["context"]["layer"] == 5, state="fault"
+            )
     assert "no value comes for the signal photodiode" in status["faults"][0]
     assert "behind; set the sender's clock" in status["inputs"][0]["problem"]
     assert {"input", "sensor"} <= {each["kind"] for each in listener["alarm"]}
