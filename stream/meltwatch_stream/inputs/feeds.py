@@ -24,6 +24,7 @@ MAX_QUEUED = 20_000
 TROUBLE_S = 10.0
 """How long a faulty message remains a problem."""
 _NEVER_AFTER_S = 5.0
+_OLDEST_REPEAT_S = 365 * 86_400
 _SHOWN = 300
 _UNITS = {"seconds": 1e6, "milliseconds": 1e3, "nanoseconds": 1e-3}
 _KNOWN = frozenset(ContextMessage.__struct_fields__)
@@ -118,7 +119,7 @@ class Feed:
         on_time = -min(self.stale_s, MAX_AHEAD_S) <= ahead_s <= MAX_AHEAD_S
         if retained and not -self.stale_s <= ahead_s <= MAX_AHEAD_S:
             raise InputError("it is retained, and has no recent t_us to show that it still holds")
-        is_old_news = retained or (message.repeat and ahead_s < 0)
+        is_old_news = retained or (message.repeat and -_OLDEST_REPEAT_S < ahead_s < 0)
         if message.t_us is not None and not on_time and not is_old_news:
             self._clock, self._clock_s = _clock_fault(message.t_us, arrived_us), time.monotonic()
             message = replace(message, t_us=None)
@@ -162,7 +163,7 @@ class MappedFeed(Feed):
                         value = _text(payload)  # the job 1.10 is not 1.1
                     elif value is None and b"null" in payload:  # JMESPath's null is also "absent"
                         value = search(_nulls_as_empty(document))
-            except (JMESPathError, TypeError):  # such as the mean of what is absent
+            except (JMESPathError, TypeError, ArithmeticError):  # such as the mean of what is absent
                 continue
             if value is not None:
                 found[name] = value

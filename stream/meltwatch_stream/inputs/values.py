@@ -62,7 +62,8 @@ def _text(value: Any) -> str | None:
         raise ValueError("a text or a whole number")
     if len(text := bare(str(value)) or "") > 200:
         raise ValueError("a text of up to 200 characters")
-    return text or None
+    # A server may send Latin-1 where UTF-8 is due, which no message could then hold.
+    return text.encode(errors="replace").decode() or None
 
 
 def _time(path: TimePath, value: Any) -> float:

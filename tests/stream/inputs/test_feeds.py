@@ -112,6 +112,16 @@ def test_a_timestamp_in_its_own_unit(monkeypatch, unit, stamp):
     assert plant.jobs == [("A", 1798884901250000)]
 
 
+def test_no_number_or_text_is_too_odd():
+    plant = Plant()
+    for t_us in ("-inf", "nan", -1e300, 1798884901250):
+        assert not plant.hear({"layer": 1, "t_us": t_us, "repeat": True}).stale
+    plant = Plant(job="id", signals={"pd": "avg(pd)"})
+    assert plant.hear({"id": "A", "pd": [10**400]}).signals is None
+    plant.feed.hear_values({"job": b"Geh\xe4use".decode(errors="surrogateescape")})
+    assert plant.hear({}).job == "Geh?use"
+
+
 def test_old_news_is_not_taken_for_a_wrong_clock():
     plant, old_us = Plant(), now_us() - 60 * 10**6
     for fields in ({}, {"t_us": old_us}):
