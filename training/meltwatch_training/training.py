@@ -132,7 +132,11 @@ def train(
 
 
 def read_lit(
-    dataset: Dataset, sides: set[int], settings: TrainSettings, progress: Progress
+    dataset: Dataset,
+    sides: set[int],
+    settings: TrainSettings,
+    progress: Progress,
+    whole: bool = False,
 ) -> tuple[Dataset, Survey, list[str]]:
     """The frames that show a lit pool, prepared; and the names of the others."""
     if not (dataset.labels == 0).any():
@@ -140,7 +144,7 @@ def read_lit(
             f"there are no good frames, only {', '.join(dataset.classes[1:]) or 'nothing'}; "
             f"add a class named {' or '.join(GOOD_NAMES)}, or name the good one with --good"
         )
-    frames = survey(dataset, sides, progress)
+    frames = survey(dataset, sides, progress, whole)
     if np.median(frames.images[BASE_SIDE][dataset.labels == 0].max(axis=(1, 2))) < 0:
         raise InputError(
             "most good frames hold only negative values; use the camera's own counts or "

@@ -163,7 +163,7 @@ class MappedFeed(Feed):
                         value = _text(payload)  # the job 1.10 is not 1.1
                     elif value is None and b"null" in payload:  # JMESPath's null is also "absent"
                         value = search(_nulls_as_empty(document))
-            except (JMESPathError, TypeError, ArithmeticError):  # such as the mean of what is absent
+            except (JMESPathError, TypeError, ArithmeticError):  # such as avg() of nothing
                 continue
             if value is not None:
                 found[name] = value

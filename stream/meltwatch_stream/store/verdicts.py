@@ -43,7 +43,8 @@ def signals_of(db: Db, run: str, seqs: Sequence[int]) -> dict[int, dict[str, flo
         if seq > covered:
             if (segment := db.execute(query, (run, seq)).fetchone()) is None:
                 break
-            covered, lines = segment["last_seq"], zstandard.decompress(segment["lines"]) + b"\n"
+            what = f"the verdicts of run {run} from frame {segment['first_seq']}"
+            covered, lines = segment["last_seq"], decompress(segment["lines"], what) + b"\n"
         if (at := lines.find(b'"seq":%d,"t_us":' % seq)) >= 0:
             (frame,) = _decode_lines(lines[lines.rfind(b"\n", 0, at) + 1 : lines.find(b"\n", at)])
             if frame.context and frame.context.signals:

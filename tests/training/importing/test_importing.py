@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from meltwatch.cli import app
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
+from meltwatch_models.preparation import window_for
 from meltwatch_stream.running import open_monitor
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.store import models
@@ -93,6 +94,17 @@ def test_each_form_of_classifier_ranks_frames_as_it_does_itself(
     assert model.info.classes == ("ok", "defect")
     assert spearmanr(judged.scores, corners).statistic > 0.98
     assert np.mean(np.array(judged.verdicts) == (np.array(LABELS) != "ok")) > 0.93
+
+
+def test_a_small_pool_gets_no_window_since_the_classifier_knows_whole_frames(tmp_path):
+    frames = [np.kron(each // 2, np.ones((8, 8), np.uint8)) for each in FRAMES]
+    for frame in frames:
+        frame[80:176, 128:256] = 10
+        frame[120:132, 180:192] = 250
+    assert window_for(frames) is not None
+    file = corner_model(tmp_path / "m.onnx", ["n", 1, 8, 12], ["ok", "defect"])
+    data = Dataset.from_frames(frames, LABELS, DATA.groups)
+    assert import_model(file, data, ImportSettings(divide=128)).card.validation.recall.value > 0.9
 
 
 def test_a_classifier_of_kinds_names_them(tmp_path):

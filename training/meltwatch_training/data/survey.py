@@ -48,11 +48,15 @@ def frame_digest(frame: Frame) -> str:
     return hashlib.sha256(np.ascontiguousarray(frame).data).hexdigest()[:16]
 
 
-def survey(dataset: Dataset, sides: Collection[int], progress: Progress = silent) -> Survey:
-    """Read every frame and shrink it to about each of `sides`."""
+def survey(
+    dataset: Dataset, sides: Collection[int], progress: Progress = silent, whole: bool = False
+) -> Survey:
+    """Read every frame and shrink it to about each of `sides`; `whole` allows no window."""
     first = _read(dataset.examples[0], dataset.examples[0])
     sizes = {first.shape}
-    while isinstance(result := _read_all(dataset, sizes, first.dtype, sides, progress), Size):
+    while isinstance(
+        result := _read_all(dataset, sizes, first.dtype, sides, progress, whole), Size
+    ):
         sizes.add(result)
     return result
 
@@ -63,10 +67,12 @@ def _read_all(
     dtype: np.dtype[Any],
     sides: Collection[int],
     progress: Progress,
+    whole: bool,
 ) -> Survey | Size:
     """The survey, or the first size that shows the frames to be of mixed sizes."""
     sample = dataset.examples[:: -(-len(dataset) // _SAMPLED)]
-    window = window_for(_read(each, dataset.examples[0], dtype) for each in sample)
+    frames = (_read(each, dataset.examples[0], dtype) for each in sample)
+    window = None if whole else window_for(frames)
     preparations = {side: Preparation.for_sizes(sizes, side, window) for side in sides}
     stores = {
         preparation: _allocate((len(dataset), *preparation.input_size), dtype)

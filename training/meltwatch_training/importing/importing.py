@@ -76,7 +76,8 @@ def import_model(
     size = foreign.size or (Size(*settings.size[::-1]) if settings.size else first)
     recipe = Candidate("imported", _side(first, size), 0, "none")
     with threadpool_limits(1, "blas"):
-        dataset, frames, left_out = read_lit(dataset, {BASE_SIDE, recipe.side}, aim, progress)
+        sides = {BASE_SIDE, recipe.side}
+        dataset, frames, left_out = read_lit(dataset, sides, aim, progress, whole=True)
         if not dataset.labels.any():
             raise InputError("all lit frames are good; add some defects, to try the classifier on")
         scaled = Scaled(foreign, size, settings)

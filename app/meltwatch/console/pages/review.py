@@ -112,9 +112,13 @@ def clip(visit: Visit, run: Name, first_seq: Seq, last_seq: Seq) -> dict[str, An
         if not kept:
             return {"frames": []}
         sample = kept[:: len(kept) // 8 + 1] + within[:1]
+        signals = verdicts.signals_of(db, run, [each.seq for each in kept])
         return {
             "frames": [
-                each._asdict() | {"place": place(each), "time": clock(each.t_us)} for each in kept
+                each._asdict()
+                | {"place": place(each), "time": clock(each.t_us)}
+                | {"signals": signals.get(each.seq, {})}
+                for each in kept
             ],
             "white": max(pictures.peak(frames.read(db, run, each.seq)) for each in sample),
             "threshold": history.settings_of(db, run, kept[0].settings).get("threshold"),

@@ -195,7 +195,8 @@ export class Viewer {
     const missing = this.#heat ? "No model fits this frame, so there is no heat map" : "This picture could not be loaded";
     Object.assign(veil, { hidden: Boolean(image), textContent: frame ? missing : "The pixels of these frames were not kept, or are gone" });
     $("#frame").textContent = frame ? `Frame ${frame.seq}` : "No frames";
-    $("#where").textContent = frame ? `${frame.time} · ${frame.job ?? "no job"} · ${frame.place}` : "";
+    const signals = Object.entries(frame?.signals ?? {}).map(([name, value]) => ` · ${name} ${Number(value.toPrecision(5))}`);
+    $("#where").textContent = frame ? `${frame.time} · ${frame.job ?? "no job"} · ${frame.place}${signals.join("")}` : "";
     $("#hint").textContent = this.#heat ? "Blue: what raised the model's score" : "Drag across the scores to mark a stretch";
     const score = frame?.score?.toFixed(2);
     Object.assign($("#judged"), {

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from sqlite3 import Row
 
-import zstandard
-
+from meltwatch_stream.store.compression import decompress
 from meltwatch_stream.store.folder import Db
 from meltwatch_stream.store.labelling.labels import PRECEDENCE
 
 
 def logged_lines(db: Db, job: str) -> Iterator[tuple[str, bytes]]:
     """Each segment's run, and its `frame` messages as lines of JSON, in the order of logging."""
-    query = "SELECT run, lines FROM verdicts WHERE job = ? ORDER BY rowid"
-    for run, lines in db.execute(query, (job,)):
-        yield run, zstandard.decompress(lines)
+    query = "SELECT run, first_seq, lines FROM verdicts WHERE job = ? ORDER BY rowid"
+    for run, first_seq, lines in db.execute(query, (job,)):
+        yield run, decompress(lines, f"the verdicts of run {run} from frame {first_seq}")
 
 
 def labels_over(db: Db, run: str, first_seq: int, last_seq: int) -> list[Row]:
