@@ -44,6 +44,8 @@ class KeptFrame(NamedTuple):
     t_us: int
     label: str | None
     pixels: Frame
+    cropped: bool
+    """To save space, only the pool is exact, and the rest is means of 8×8 pixels."""
 
 
 def job_table(data_dir: Path | str, job: str) -> pa.Table:
@@ -57,7 +59,9 @@ def job_frames(data_dir: Path | str, job: str) -> Iterator[KeptFrame]:
     with DataFolder(data_dir).reading() as db:
         job_totals.job(db, job)
         for row in job_rows.kept(db, job):
-            yield KeptFrame(**row, pixels=frames.read(db, row["run"], row["seq"]))
+            run, seq = row["run"], row["seq"]
+            pixels = frames.read(db, run, seq)
+            yield KeptFrame(run, seq, row["t_us"], row["label"], pixels, bool(row["cropped"]))
 
 
 def export_job(

@@ -26,7 +26,7 @@ def labels_over(db: Db, run: str, first_seq: int, last_seq: int) -> list[Row]:
 
 def kept(db: Db, job: str) -> Iterator[Row]:
     """The job's frames whose pixels are kept, in the order of their times."""
-    query = """SELECT frames.run, seq, t_us, iif(verdict = 'idle', NULL, label) AS label
+    query = """SELECT frames.run, seq, t_us, cropped, iif(verdict = 'idle', NULL, label) AS label
                FROM frames LEFT JOIN labels ON labels.id = label_id
                WHERE job = ? ORDER BY t_us, seq"""
     return db.execute(query, (job,))
