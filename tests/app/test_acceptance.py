@@ -165,6 +165,7 @@ def test_trends_stand_beside_those_of_the_recipes_reference_job(tmp_path, sim_mo
 def test_the_cell_describes_the_open_job_or_the_next_and_tells_of_its_pauses(tmp_path):
     folder = DataFolder(tmp_path, create=True)
     with closing(StoreWriter(folder)) as writer:
+        writer.start()
         track = ContextTrack(
             2, None, lambda job, _: writer.submit(lambda db: jobs.switch(db, log.CELL, job))
         )
