@@ -1,9 +1,11 @@
 import csv
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
 
+import cv2
 import numpy as np
 import pytest
 
@@ -107,6 +109,14 @@ def test_a_reference_finds_the_hot_stretch_and_a_peer_the_restless_recording(tmp
     places = [save(tmp_path / "b.npy", good[:100]), save(tmp_path / "c.npy", restless)]
     whole = [(r.job, f) for r, f in analyze_recordings(places, tmp_path / "p").findings if f.peer]
     assert [(job, each.first_frame, each.last_frame) for job, each in whole] == [("c", 0, 99)]
+
+
+def test_a_slight_change_is_found_if_it_lasts(tmp_path, good):
+    frames, larger = good[:600].copy(), cv2.getRotationMatrix2D((32, 32), 0, 1.2)
+    frames[200:350] = [cv2.warpAffine(each, larger, (64, 64)) for each in frames[200:350]]
+    (_, first), *_ = analyze_recordings([save(tmp_path / "a.npy", frames)], tmp_path / "o").findings
+    np.testing.assert_allclose([first.first_frame, first.last_frame], [200, 349], atol=15)
+    assert re.search(r"pool .*[345]\d% larger.* than usual", first.reason)
 
 
 def test_a_model_judges_as_in_the_monitor(tmp_path, broker, weld, sim_model):

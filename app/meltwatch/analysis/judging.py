@@ -9,14 +9,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from meltwatch.analysis import learning
 from meltwatch.analysis.parts import JudgedPart, Part, judge_part, sample_of
 from meltwatch.analysis.planning import Opened, Planned
-from meltwatch.analysis.results import JudgedBy
-from meltwatch.analysis.storing import Judged
+from meltwatch.analysis.results import PICTURE_SIDE, JudgedBy
+from meltwatch.analysis.storing import Judged, Reference
 from meltwatch.analysis.usual import Usual
 from meltwatch.analysis.workers import Workers, WorkerTask
+from meltwatch.report.pictures import shrunk
 from meltwatch_models.errors import InputError
 from meltwatch_models.model import Model
 from meltwatch_stream.judging.recipe import Recipe
@@ -24,6 +26,7 @@ from meltwatch_stream.monitor.recipe_loader import RecipeLoader
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.store import models, recipes
 from meltwatch_stream.store.folder import DataFolder, get_state, set_state
+from meltwatch_stream.store.frames import Packed
 from meltwatch_stream.store.recordings import KnownRecording
 
 _decode_part = msgspec.msgpack.Decoder(JudgedPart).decode
@@ -39,22 +42,22 @@ class Judging:
         self.recipe = loader.as_configured(folder)
         self._judged_by: JudgedBy = "model" if self.recipe.model else "itself"
         self._references: Sequence[Opened] = ()
-        self._usual: Usual | None = None
+        self._reference: Reference | None = None
 
     def basis_of(self, recording: Opened) -> str:
         bearing = self._settings.laser, self._settings.alarms, self.recipe.describe()
         return recording.basis(version("meltwatch"), self._judged_by, *bearing)
 
-    def refer_to(self, references: Sequence[Opened]) -> list[str]:
-        """Judge by a model of these recordings, which is trained once; return its warnings."""
-        folder, warnings = self._folder, []
+    def refer_to(self, references: Sequence[Opened]) -> None:
+        """Judge by a model of these recordings, which is trained once."""
+        folder = self._folder
         key = "reference " + " ".join(each.basis(each.region) for each in references)
         with folder.reading() as db:
             model_id = get_state(db, key)
         if model_id is None or not folder.registry.path(model_id).exists():
             with tempfile.TemporaryDirectory() as scratch:
                 path = Path(scratch, "reference.onnx")
-                warnings = learning.save_reference_model(references, path, self._workers.progress)
+                learning.save_reference_model(references, path, self._workers.progress)
                 models.add(folder, trained := Model.load(path), path)
             with folder.writing() as db:
                 set_state(db, key, model_id := trained.id)
@@ -64,15 +67,14 @@ class Judging:
         learned = learning.signal_bands(references, self.recipe.pool.hold_s)
         self.recipe = replace(self.recipe, bands=learned | self.recipe.bands)
         self._judged_by, self._references = "reference", references
-        return warnings
 
     def judge(self, new: Sequence[Planned]) -> Iterator[Judged]:
         """Each recording as soon as all its parts are judged."""
         if not new:
             return iter(())
-        if self._references and self._usual is None:
-            self._usual = self._measure_references()
-        waiting = [Judged(*each, self.recipe, self._judged_by, self._usual) for each in new]
+        if self._references and self._reference is None:
+            self._reference = self._measure_references()
+        waiting = [Judged(*each, self.recipe, self._judged_by, self._reference) for each in new]
         if self._judged_by == "itself":
             waiting = self._with_own_models(waiting)
         return self._judge("Judging frames", waiting)
@@ -96,15 +98,21 @@ class Judging:
                 by_name[name] = replace(by_name[name], recipe=_with_model(self.recipe, model))
         return list(by_name.values())
 
-    def _measure_references(self) -> Usual:
+    def _measure_references(self) -> Reference:
         unstored = KnownRecording("reference", "reference", "", None, "")
         waiting = [
             Judged(each, unstored, f"reference-{self.basis_of(each)}", self.recipe, "reference")
             for each in self._references
         ]
-        judged = self._judge("Measuring the reference", waiting)
+        judged = list(self._judge("Measuring the reference", waiting))
         batches = (batch for each in judged for batch in each.batches())
-        return Usual.of(batches, sum(each.reader.length for each in self._references))
+        usual = Usual.of(batches, sum(each.reader.length for each in self._references))
+        part = next(judged[0].parts())
+        kept = [each for batch in part.messages() for each in batch if each.seq in part.pixels]
+        if not kept:
+            return Reference(usual, None)
+        plainest = kept[np.argmin(np.nan_to_num(usual.strengths(kept), nan=np.inf))]
+        return Reference(usual, Packed.of(shrunk(part.pixels[plainest.seq].unpack(), PICTURE_SIDE)))
 
     def _judge(self, step: str, waiting: Sequence[Judged]) -> Iterator[Judged]:
         spans = {

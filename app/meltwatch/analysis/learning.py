@@ -40,8 +40,8 @@ def own_model(recording: Opened, tick: Callable[[int], None]) -> bytes:
 
 def save_reference_model(
     references: Sequence[Opened], path: Path, progress: Callable[[str, int, int], None]
-) -> list[str]:
-    """Train on recordings that are known to be good, as `train` does; return its warnings."""
+) -> None:
+    """Train on recordings that are known to be good, as `train` does, and write its card too."""
     from meltwatch_training.data.dataset import Dataset, join_captures
     from meltwatch_training.data.example import Example
     from meltwatch_training.training import train
@@ -55,7 +55,7 @@ def save_reference_model(
                     f"{each.found.shown}, frame {index}",
                     partial(_read, each, reader, index),
                     GOOD,
-                    each.found.shown if len(references) > 1 else "",
+                    each.found.shown if len(each.reader.files) == 1 or len(references) > 1 else "",
                     file=None if each.region else reader.place(index)[0],
                     t_s=each.timeline.t_us[index] / 1e6 if each.timeline.fps else None,
                 )
@@ -65,7 +65,6 @@ def save_reference_model(
         training = train(Dataset.of(examples, capture=capture), progress=progress)
         training.save(path)
         training.save_card(path.with_suffix(".html"))
-    return training.warnings
 
 
 def signal_bands(references: Sequence[Opened], hold_s: float) -> dict[str, Band]:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from meltwatch.analysis.findings import ODD_FROM
-from meltwatch.analysis.results import RecordingFinding, RecordingResult, ranked
+from meltwatch.analysis.results import PICTURE_SIDE, RecordingFinding, RecordingResult, ranked
 from meltwatch.report import pictures
 from meltwatch.report.document import file_stem
 from meltwatch.report.templating import environment
+from meltwatch_models.frames import Frame
 from meltwatch_models.output import whole_file
 from meltwatch_stream.files.spreadsheet import as_text
 from meltwatch_stream.store import frames
@@ -26,7 +27,6 @@ COLUMNS = (
 MOST_SHOWN, MOST_PICTURED = 500, 100
 
 _WIDE, _HIGH = 1000, 60
-_PICTURE_SIDE = 280
 
 
 class _Mark(NamedTuple):
@@ -84,9 +84,10 @@ def write_index(
         found=found,
         failed=failed,
         strips=[_strip(db, *each, by_run) for each in found[:MOST_PICTURED]],
-        thumbnail=lambda result: _pictures(db, {"usual": (result.run, result.usual_frame)}, 120),
+        thumbnail=lambda result: _pictures([("", _kept(db, result.run, result.usual_frame))], 120),
         timeline=lambda result: _timeline(result, ranks),
         report=lambda result: report_path(Path(), result.job, result.run).as_posix(),
+        has_card=lambda result: (folder / "models" / f"{result.model}.html").exists(),
         folder=folder,
         most_shown=MOST_SHOWN,
         version=version("meltwatch"),
@@ -107,19 +108,26 @@ def _strip(
         return []
     worst = min((each.seq for each in within), key=lambda seq: abs(seq - finding.peak_frame))
     usual = by_run[finding.peer or result.run]
-    caption = usual.job if finding.peer else "usual" if usual.judged_by == "itself" else "least odd"
-    chosen = {caption: (usual.run, usual.usual_frame), f"frame {worst}": (result.run, worst)}
-    return _pictures(db, chosen, _PICTURE_SIDE)
+    if result.reference_picture:
+        first: tuple[str, Frame | None] = "the reference", result.reference_picture.unpack()
+    else:
+        caption = usual.job if finding.peer else "usual" if usual.usual else "least odd"
+        first = caption, _kept(db, usual.run, usual.usual_frame)
+    return _pictures([first, (f"frame {worst}", _kept(db, result.run, worst))], PICTURE_SIDE)
 
 
-def _pictures(
-    db: Db, chosen: Mapping[str, tuple[str, int | None]], side: int
-) -> list[tuple[str, str]]:
-    """Captions and pictures, on one scale of colours, of those frames that are still kept."""
-    small = {}
-    for caption, (run, seq) in chosen.items():
-        if seq is not None and history.kept(db, run, seq, seq, 1):
-            small[caption] = pictures.shrunk(frames.read(db, run, seq), side)
+def _kept(db: Db, run: str, seq: int | None) -> Frame | None:
+    """None if the quota has taken it since."""
+    return (
+        frames.read(db, run, seq)
+        if seq is not None and history.kept(db, run, seq, seq, 1)
+        else None
+    )
+
+
+def _pictures(chosen: Sequence[tuple[str, Frame | None]], side: int) -> list[tuple[str, str]]:
+    """Captions and pictures, on one scale of colours."""
+    small = {name: pictures.shrunk(frame, side) for name, frame in chosen if frame is not None}
     coloured = pictures.on_one_scale(list(small.values())) if small else []
     return list(zip(small, map(pictures.data_url, coloured), strict=True))
 

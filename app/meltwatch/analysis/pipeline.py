@@ -78,7 +78,7 @@ def analyze_recordings(
         judging, seen = Judging(folder, settings, loader, workers), dict[str, str]()
         region = judging.recipe.camera.region
         if references:
-            analysis.warnings += judging.refer_to([Opened.of(r, fps, region) for r in references])
+            judging.refer_to([Opened.of(r, fps, region) for r in references])
         for start in range(0, len(found), _AT_ONCE):
             with ThreadPoolExecutor(workers.cores) as pool:
                 some = found[start : start + _AT_ONCE]

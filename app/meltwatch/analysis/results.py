@@ -8,7 +8,9 @@ from msgspec import Struct, json
 from meltwatch_stream.messages import Context
 from meltwatch_stream.store import recordings
 from meltwatch_stream.store.folder import Db
+from meltwatch_stream.store.frames import Packed
 
+PICTURE_SIDE = 280
 JudgedBy: TypeAlias = Literal["itself", "reference", "model"]
 
 
@@ -60,6 +62,7 @@ class RecordingResult(Struct, frozen=True, kw_only=True):
     usual_frame: int | None
     oddest_frame: int | None
     """Both are kept frames."""
+    reference_picture: Packed | None = None
     strengths: list[float | None]
     """The timeline: the highest strength in each equal share of the time; None without a pool."""
     findings: list[RecordingFinding]

@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -34,6 +35,11 @@ _CLIP_FRAMES, _CLIP_MARGIN = 12, 2
 _encode = msgspec.json.Encoder().encode_lines
 
 
+class Reference(NamedTuple):
+    usual: Usual
+    picture: Packed | None
+
+
 @dataclasses.dataclass(frozen=True)
 class Judged:
     """A recording whose parts are all judged. They are read one at a time."""
@@ -43,8 +49,7 @@ class Judged:
     basis: str
     recipe: Recipe
     judged_by: JudgedBy
-    usual: Usual | None = None
-    """The reference's, if there is one."""
+    reference: Reference | None = None
     parts: Callable[[], Iterator[JudgedPart]] = lambda: iter(())
     problem: str | None = None
 
@@ -55,7 +60,10 @@ class Judged:
 def store(folder: DataFolder, judged: Judged, settings: Settings) -> RecordingResult:
     """Replace whatever the folder has of this recording."""
     opened, known, timeline = judged.opened, judged.known, judged.opened.timeline
-    usual = judged.usual or Usual.of(judged.batches(), opened.reader.length)
+    reference = judged.reference
+    lasting_fps = 1e6 / timeline.step_us if judged.judged_by == "itself" else None
+    own = partial(Usual.of, judged.batches(), opened.reader.length, lasting_fps)
+    usual = reference.usual if reference else own()
     with folder.writing() as db:
         recordings.begin(db, known, timeline.span_us)
         jobs.add_recorded(db, known.job, timeline.span_us, timeline.pauses_us())
@@ -97,6 +105,7 @@ def store(folder: DataFolder, judged: Judged, settings: Settings) -> RecordingRe
             usual=usual.pool,
             usual_frame=min(lit, key=lambda seq: strengths[seq], default=None),
             oddest_frame=max(lit, key=lambda seq: strengths[seq], default=None),
+            reference_picture=reference.picture if reference else None,
             unrest=stored.unrest,
             strengths=_over_time(strengths, timeline.t_us, timeline.step_us),
             findings=found,

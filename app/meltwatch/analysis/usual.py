@@ -18,6 +18,7 @@ _LEAST_SHARE = 0.02
 _LEAST_SPREADS = {_PICTURE: 0.15, "saturated": 0.1, "spatter": 2.0}
 _OUTER_SPREADS = 1.645
 """From the median to the 5th or 95th percentile."""
+_LASTING_S, _LASTING_FRAMES, _FEWEST_WINDOWS, _NEAR_SPREADS = 3.0, (21, 501), 4, 3
 _POOL_TOLD_FROM, _SIGNAL_TOLD_FROM, _MOST_TOLD = 2.0, 3.0, 3
 _WORDS = {
     "area": ("smaller", "larger"),
@@ -35,25 +36,41 @@ class Usual:
 
     middles: Mapping[str, float]
     spreads: Mapping[str, tuple[float, float]]
+    lasting_spreads: Mapping[str, float]
+    """Those of the pool's running medians. A slight change that lasts stands out against these."""
+    window: int
 
     @classmethod
-    def of(cls, batches: Iterable[Sequence[FrameMessage]], frames: int) -> Self:
+    def of(
+        cls, batches: Iterable[Sequence[FrameMessage]], frames: int, fps: float | None = None
+    ) -> Self:
+        """Given the frame rate, lasting changes are looked for too."""
         values: dict[str, list[float]] = {}
+        running: dict[str, list[float]] = {}
         step = 1 + frames // _MOST_FRAMES
+        window = int(np.clip(_LASTING_S * fps, *_LASTING_FRAMES)) | 1 if fps else 0
         for batch in batches:
-            good = [each for each in batch if each.verdict == "ok" and each.seq % step == 0]
-            novelties = (each.novelty for each in good if each.novelty is not None)
+            good = [each for each in batch if each.verdict == "ok"]
+            sample = [each for each in good if each.seq % step == 0]
+            novelties = (each.novelty for each in sample if each.novelty is not None)
             values.setdefault(_PICTURE, []).extend(math.log(each + 1e-3) for each in novelties)
-            for name, _, series in series_of(good):
+            for name, _, series in series_of(sample):
                 values.setdefault(name, []).extend(series.tolist())
-        middles, spreads = {}, {}
+            for name, _, series in series_of(good) if window else ():
+                if name in POOL_MEASURES and len(series) >= window:
+                    running.setdefault(name, []).extend(_running(series, window)[::step].tolist())
+        middles, spreads, lasting = {}, {}, {}
         for name, each in values.items():
-            if len(each) >= _FEWEST_FRAMES:
-                low, middles[name], high = np.quantile(each, [0.05, 0.5, 0.95]).tolist()
-                least = _LEAST_SPREADS.get(name) or _LEAST_SHARE * abs(middles[name]) or 1.0
-                below, above = (abs(end - middles[name]) / _OUTER_SPREADS for end in (low, high))
-                spreads[name] = max(below, least), max(above, least)
-        return cls(middles, spreads)
+            if len(each) < _FEWEST_FRAMES:
+                continue
+            low, middle, high = np.quantile(each, [0.05, 0.5, 0.95]).tolist()
+            least = _LEAST_SPREADS.get(name) or _LEAST_SHARE * abs(middle) or 1.0
+            below, above = (abs(end - middle) / _OUTER_SPREADS for end in (low, high))
+            middles[name], spreads[name] = middle, (max(below, least), max(above, least))
+            if len(running.get(name, ())) * step >= _FEWEST_WINDOWS * window > 0:
+                middles[name], spread = _tightest(np.array(running[name]))
+                lasting[name] = max(spread, least * (1 + POOL_MEASURES[name].size_power ** 2 / 2))
+        return cls(middles, spreads, lasting, window)
 
     @property
     def pool(self) -> dict[str, float]:
@@ -67,6 +84,9 @@ class Usual:
         for name in self.pool:
             values = np.array([getattr(each.pool, name, None) for each in messages], float)
             oddest = np.fmax(oddest, np.abs(self._spreads_off(name, values)))
+            if name in self.lasting_spreads and (has := np.isfinite(values)).sum() >= self.window:
+                change = _lasting(values[has] - self.middles[name], self.window)
+                oddest[has] = np.fmax(oddest[has], change / self.lasting_spreads[name])
         both = np.hypot(picture, oddest)
         return np.asarray(np.where(np.isnan(both), np.fmax(picture, oddest), both))
 
@@ -78,6 +98,9 @@ class Usual:
             if name in self.middles
         }
         off = {n: abs(float(self._spreads_off(n, np.array(v)))) for n, (v, _) in found.items()}
+        for name in found.keys() & self.lasting_spreads if 2 * len(frames) > self.window else ():
+            change = abs(found[name][0] - self.middles[name])
+            off[name] = max(off[name], change / self.lasting_spreads[name])
         told = sorted(off, key=lambda name: -off[name])
         second_heat = [name for name in told if name in _HEAT][1:]
         pool = [
@@ -97,6 +120,30 @@ class Usual:
             return np.full(values.shape, np.nan)
         difference = values - self.middles[name]
         return np.asarray(difference / np.where(difference < 0, *self.spreads[name]))
+
+
+def _running(values: NDArray[np.float64], window: int) -> NDArray[np.float64]:
+    """The running median, which keeps a step where it is."""
+    from scipy.ndimage import median_filter  # slow to import
+
+    return np.asarray(median_filter(values, window, mode="mirror"))
+
+
+def _lasting(changes: NDArray[np.float64], window: int) -> NDArray[np.float64]:
+    """How much of each change holds for a whole window."""
+    from scipy.ndimage import grey_opening
+
+    return np.asarray(grey_opening(np.abs(_running(changes, window)), window))
+
+
+def _tightest(values: NDArray[np.float64]) -> tuple[float, float]:
+    """The middle and spread of the majority, which odd stretches must not shift or widen."""
+    ordered, half = np.sort(values), len(values) // 2
+    start = int(np.argmin(ordered[half:] - ordered[: len(values) - half]))
+    middle = float(ordered[start + half // 2])
+    spread = 1.4826 * float(np.median(np.abs(values - middle)))
+    near = values[np.abs(values - middle) <= _NEAR_SPREADS * spread]
+    return float(np.median(near)), float(near.std())
 
 
 def changed_by(name: str, value: float, usual: float, unit: str = "") -> str:
