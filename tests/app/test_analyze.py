@@ -119,6 +119,14 @@ def test_a_slight_change_is_found_if_it_lasts(tmp_path, good):
     assert re.search(r"pool .*[345]\d% larger.* than usual", first.reason)
 
 
+def test_a_hot_stretch_is_found_where_the_pool_cannot_be_measured(tmp_path, good):
+    frames = good[:600, :, 30:].copy()  # the border cuts the pool
+    frames[200:350] += frames[200:350] // 5
+    (_, first), *_ = analyze_recordings([save(tmp_path / "a.npy", frames)], tmp_path / "o").findings
+    np.testing.assert_allclose([first.first_frame, first.last_frame], [200, 349], atol=15)
+    assert re.fullmatch(r"the picture is (1[6-9]|2[0-4])% brighter than usual", first.reason)
+
+
 def test_a_model_judges_as_in_the_monitor(tmp_path, broker, weld, sim_model):
     source = save(tmp_path / "a.npy", weld)
     settings = load_settings(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from meltwatch.analysis.parts import Stretch
 from meltwatch.analysis.results import RecordingFinding
-from meltwatch.analysis.usual import Usual
+from meltwatch.analysis.usual import Brightness, Usual
 from meltwatch_stream.alarms.book import AlarmBook
 from meltwatch_stream.alarms.process import ProcessAlarms
 from meltwatch_stream.judging.recipe import Recipe
@@ -84,6 +84,7 @@ def describe(
     messages: Iterator[FrameMessage],
     strengths: NDArray[np.float32],
     usual: Usual,
+    brightness: Brightness | None,
     timeline: Timeline,
 ) -> RecordingFinding:
     """Of the span's `messages`, the odd ones give the reason, and the oddest the picture."""
@@ -100,10 +101,11 @@ def describe(
     assert first is not None
     assert peak is not None
     pool, signals = usual.describe(odd or [peak[1]])
-    differences = [f"pool {pool} than usual" if pool else "" if span.hint else _UNLIKE, *signals]
+    picture = (brightness and brightness.describe(span.first, span.last)) or _UNLIKE
+    differences = [f"pool {pool} than usual" if pool else "" if span.hint else picture, *signals]
     start_s, end_s = ((timeline.t_us[[span.first, span.last]] - timeline.t_us[0]) / 1e6).tolist()
     # Of two stretches that are as odd, the longer matters more.
-    lasts = 1 + 0.1 * math.log2(1 + is_odd.sum() * timeline.step_us / 1e6 / _LASTING_S)
+    lasts = 1 + 0.04 * math.log2(1 + is_odd.sum() * timeline.step_us / 1e6 / _LASTING_S)
     return RecordingFinding(
         kind=kinds.most_common(1)[0][0] if kinds else span.kind,
         first_frame=span.first,

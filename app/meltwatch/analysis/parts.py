@@ -60,6 +60,8 @@ class JudgedPart(msgspec.Struct):
     """Where frames could not be judged, or the optics had changed."""
     unreadable: str | None = None
     unrest: float | None = None
+    peaks: bytes = b""
+    """Each frame's peak value as float32; NaN where it has no score."""
 
     def messages(self) -> Iterator[list[FrameMessage]]:
         return (_decode(zstandard.decompress(each)) for each in self.segments)
@@ -96,6 +98,7 @@ def judge_part(part: Part, tick: Callable[[int], None]) -> bytes:
     recipe = replace(part.recipe, model=_load(part.model, part.device) if part.model else None)
     judged, worst, waiting = JudgedPart(), _WorstFrames(), list[FrameMessage]()
     looks, looked_at = list[Floats](), 1 + (part.stop - part.first) // _MOST_LOOKS
+    peaks = np.full(part.stop - part.first, np.nan, np.float32)
     with ExitStack() as stack:
         worker = stack.enter_context(ThreadPoolExecutor(1, "meltwatch-work"))
         judge = Judge(recipe, 0, part.laser, part.run, lambda _: None, worker)
@@ -116,6 +119,9 @@ def judge_part(part: Part, tick: Callable[[int], None]) -> bytes:
                     judged.pixels[message.seq] = Packed.of(frame)
                 if message.defect or (message.verdict == "unknown" and message.model):
                     worst.offer(message, frame)
+            scored = [each.score is not None for each in verdicts.messages]
+            at = taken.first_seq - part.first
+            peaks[at : at + len(scored)] = np.where(scored, measures.peaks, np.nan)
             judged.remarks += _remarks(verdicts)
             waiting += verdicts.messages
             if len(waiting) >= _SEGMENT_FRAMES:
@@ -125,6 +131,7 @@ def judge_part(part: Part, tick: Callable[[int], None]) -> bytes:
     judged.pixels |= {each.seq: Packed.of(each.frame) for each in worst.held}
     if len(looks) > 1 and len({each.shape for each in looks}) == 1:
         judged.unrest = _unrest(np.array(looks))
+    judged.peaks = peaks.tobytes()
     return msgspec.msgpack.encode(judged)
 
 

@@ -17,7 +17,7 @@ from meltwatch.analysis import findings
 from meltwatch.analysis.parts import JudgedPart, Stretch, sample_of
 from meltwatch.analysis.planning import Opened
 from meltwatch.analysis.results import JudgedBy, RecordingFinding, RecordingResult
-from meltwatch.analysis.usual import Usual
+from meltwatch.analysis.usual import Brightness, Usual
 from meltwatch_models.errors import InputError
 from meltwatch_stream.judging.recipe import Recipe
 from meltwatch_stream.messages import Alarm, FrameMessage
@@ -70,8 +70,11 @@ def store(folder: DataFolder, judged: Judged, settings: Settings) -> RecordingRe
         described = judged.recipe.describe()
         runs.note_settings(db, known.run, 0, timeline.span_us[0], described, opened.capture)
     stored = _store_verdicts(folder, judged, usual)
-    strengths = stored.strengths
-    if judged.judged_by == "itself":
+    strengths, brightness = stored.strengths, None
+    if lasting_fps:
+        peaks = np.frombuffer(b"".join(part.peaks for part in judged.parts()), np.float32)
+        brightness = Brightness.of(peaks, lasting_fps)
+        np.fmax(strengths, brightness.strengths, out=strengths)
         spans = findings.odd_spans(strengths, timeline)
         if judged.recipe.bands:
             bands = dataclasses.replace(judged.recipe, model=None)
@@ -80,7 +83,7 @@ def store(folder: DataFolder, judged: Judged, settings: Settings) -> RecordingRe
         spans = findings.alarm_spans(judged.batches(), judged.recipe, settings.alarms, timeline)
     spans += findings.lasting(stored.remarks, timeline)
     with folder.writing() as db:
-        found = _store_findings(db, judged, spans, strengths, usual)
+        found = _store_findings(db, judged, spans, strengths, usual, brightness)
         _keep_for_review(db, judged, found)
         labels.refresh(db, known.run, 0, opened.reader.length)
         lit = [seq for seq in frames.seqs(db, known.run) if np.isfinite(strengths[seq])]
@@ -152,13 +155,18 @@ def _store_verdicts(folder: DataFolder, judged: Judged, usual: Usual) -> _Stored
 
 
 def _store_findings(
-    db: Db, judged: Judged, spans: Sequence[Stretch], strengths: NDArray[np.float32], usual: Usual
+    db: Db,
+    judged: Judged,
+    spans: Sequence[Stretch],
+    strengths: NDArray[np.float32],
+    usual: Usual,
+    brightness: Brightness | None,
 ) -> list[RecordingFinding]:
     """Each is stored as an alarm too, which is what the console and the report show."""
     run, timeline = judged.known.run, judged.opened.timeline
     logged = _Logged(db, run)
     described = [
-        (span, findings.describe(span, logged.within(span), strengths, usual, timeline))
+        (span, findings.describe(span, logged.within(span), strengths, usual, brightness, timeline))
         for span in sorted(spans)
     ]
     found = []

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,8 @@ _LEAST_SHARE = 0.02
 _LEAST_SPREADS = {_PICTURE: 0.15, "saturated": 0.1, "spatter": 2.0}
 _OUTER_SPREADS = 1.645
 """From the median to the 5th or 95th percentile."""
-_LASTING_S, _LASTING_FRAMES, _FEWEST_WINDOWS, _NEAR_SPREADS = 3.0, (21, 501), 4, 3
+_LASTING_S, _LASTING_FRAMES, _FEWEST_WINDOWS, _NEAR_SPREADS = 2.0, (21, 501), 4, 3
+_LASTING_WEIGHT = 1.25
 _POOL_TOLD_FROM, _SIGNAL_TOLD_FROM, _MOST_TOLD = 2.0, 3.0, 3
 _WORDS = {
     "area": ("smaller", "larger"),
@@ -26,6 +27,10 @@ _WORDS = {
     "width": ("narrower", "wider"),
     "peak": ("dimmer", "brighter"),
     "mean": ("dimmer", "brighter"),
+    "melt_width": ("narrower where molten", "wider where molten"),
+    "melt_length": ("shorter where molten", "longer where molten"),
+    "gradient": ("flatter in gradient", "steeper in gradient"),
+    "cooling_rate": ("slower to cool", "faster to cool"),
 }
 _HEAT = ("peak", "mean")
 
@@ -48,7 +53,7 @@ class Usual:
         values: dict[str, list[float]] = {}
         running: dict[str, list[float]] = {}
         step = 1 + frames // _MOST_FRAMES
-        window = int(np.clip(_LASTING_S * fps, *_LASTING_FRAMES)) | 1 if fps else 0
+        window = _window(fps) if fps else 0
         for batch in batches:
             good = [each for each in batch if each.verdict == "ok"]
             sample = [each for each in good if each.seq % step == 0]
@@ -69,7 +74,8 @@ class Usual:
             middles[name], spreads[name] = middle, (max(below, least), max(above, least))
             if len(running.get(name, ())) * step >= _FEWEST_WINDOWS * window > 0:
                 middles[name], spread = _tightest(np.array(running[name]))
-                lasting[name] = max(spread, least * (1 + POOL_MEASURES[name].size_power ** 2 / 2))
+                least *= 1 + POOL_MEASURES[name].size_power ** 2 / 2
+                lasting[name] = max(spread, least) / _LASTING_WEIGHT
         return cls(middles, spreads, lasting, window)
 
     @property
@@ -122,6 +128,38 @@ class Usual:
         return np.asarray(difference / np.where(difference < 0, *self.spreads[name]))
 
 
+class Brightness(NamedTuple):
+    """Each lit frame's peak, which is there even where the pool cannot be measured."""
+
+    shares: NDArray[np.float64]
+    """By how much it lies above the usual peak."""
+    strengths: NDArray[np.float64]
+    """Of lasting changes only."""
+
+    @classmethod
+    def of(cls, peaks: NDArray[np.float32], fps: float) -> Self:
+        window, lit = _window(fps), np.isfinite(peaks)
+        shares, strengths = np.full((2, len(peaks)), np.nan)
+        if lit.sum() >= _FEWEST_WINDOWS * window:
+            middle, spread = _tightest(_running(peaks[lit].astype(float), window))
+            if middle > 0:
+                shares, spread = peaks.astype(float) / middle - 1, spread / middle
+                lasting = _lasting(shares[lit], window)
+                strengths[lit] = _LASTING_WEIGHT * lasting / max(spread, _LEAST_SHARE)
+        return cls(shares, strengths)
+
+    def describe(self, first: int, last: int) -> str:
+        within = slice(first, last + 1)
+        if not (told := self.strengths[within] >= _POOL_TOLD_FROM).any():
+            return ""
+        share = float(np.median(self.shares[within][told]))
+        return f"the picture is {changed_by('peak', 1 + share, 1)} than usual"
+
+
+def _window(fps: float) -> int:
+    return int(np.clip(_LASTING_S * fps, *_LASTING_FRAMES)) | 1
+
+
 def _running(values: NDArray[np.float64], window: int) -> NDArray[np.float64]:
     """The running median, which keeps a step where it is."""
     from scipy.ndimage import median_filter  # slow to import
@@ -130,10 +168,10 @@ def _running(values: NDArray[np.float64], window: int) -> NDArray[np.float64]:
 
 
 def _lasting(changes: NDArray[np.float64], window: int) -> NDArray[np.float64]:
-    """How much of each change holds for a whole window."""
+    """How much of each change holds for most of a window."""
     from scipy.ndimage import grey_opening
 
-    return np.asarray(grey_opening(np.abs(_running(changes, window)), window))
+    return np.asarray(grey_opening(np.abs(_running(changes, window)), 2 * window // 3))
 
 
 def _tightest(values: NDArray[np.float64]) -> tuple[float, float]:
