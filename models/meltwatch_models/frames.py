@@ -128,12 +128,13 @@ def naming(frame: str) -> Iterator[None]:
 class FrameFile:
     """The frames of one file, read one by one: a picture, a stack or a video."""
 
-    def __init__(self, path: Path, palette: Palette | None = None) -> None:
+    def __init__(self, path: Path, palette: Palette | None = None, threaded: bool = False) -> None:
+        """With `threaded`, a video is decoded on several cores."""
         self.path, self._palette = path, palette
         self.position = 0
         """The frame after the one last read."""
         with self._explaining():
-            self.pages = _open(path, palette)
+            self.pages = _open(path, palette, threaded)
         if not self.pages.length:
             self.close()
             raise InputError(f"{path} holds no frame; replace or remove it")
@@ -171,7 +172,7 @@ class FrameFile:
             ) from error
 
 
-def _open(path: Path, palette: Palette | None) -> Pages:
+def _open(path: Path, palette: Palette | None, threaded: bool) -> Pages:
     suffix = path.suffix.lower()
     if suffix in _READERS:
         return _READERS[suffix](path)
@@ -181,7 +182,7 @@ def _open(path: Path, palette: Palette | None) -> Pages:
         raise InputError(f"meltwatch does not read {path}, which is {_UNREAD[suffix]}")
     from meltwatch_models.formats.video import Video  # PyAV is slow to import
 
-    return Video(path, in_colour=palette is not None)
+    return Video(path, palette is not None, threaded)
 
 
 _looked_at: set[Path] = set()

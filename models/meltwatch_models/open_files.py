@@ -17,19 +17,16 @@ class OpenFiles:
     video side by side therefore never send a decoder back.
     """
 
-    def __init__(self, palette: Palette | None = None) -> None:
-        self._palette, self._lock = palette, threading.Lock()
+    def __init__(self, palette: Palette | None = None, threaded: bool = False) -> None:
+        self._palette, self._threaded, self._lock = palette, threaded, threading.Lock()
         self._idle: list[FrameFile] = []
         weakref.finalize(self, _close, self._idle)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return OpenFiles, (self._palette,)
-
-    def anew(self) -> "OpenFiles":
-        return OpenFiles(self._palette)
+        return OpenFiles, (self._palette, self._threaded)
 
     def read(self, path: Path, page: int) -> Frame:
-        file = self._take(path, page) or FrameFile(path, self._palette)
+        file = self._take(path, page) or FrameFile(path, self._palette, self._threaded)
         try:
             return file.read(page)
         finally:

@@ -176,10 +176,11 @@ def test_an_interrupted_analysis_resumes_with_the_parts_that_are_left(
     assert not (tmp_path / "out" / "unfinished").exists()
 
 
-def test_a_cluster_gives_the_findings_of_the_cores(tmp_path, weld, in_parts):
+def test_a_cluster_gives_the_findings_of_local_processes(tmp_path, weld, in_parts, monkeypatch):
     distributed = pytest.importorskip("distributed")
     source = save(tmp_path / "a.npy", weld)
-    here = analyze_recordings([source], tmp_path / "here", in_parts)
+    monkeypatch.setattr("meltwatch.analysis.workers.WORTH_PROCESSES_S", 0)
+    here = analyze_recordings([source], tmp_path / "here", in_parts, machines=Machines(jobs=2))
     options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
     with distributed.LocalCluster(n_workers=1, dashboard_address=None, **options) as cluster:
         machines = Machines(cluster=cluster.scheduler_address)

@@ -25,7 +25,7 @@ H264 = {"codec": "libx264", "stored": "yuv420p", "g": 12, "bf": 2, "crf": 5}
 
 
 def read_all(path, order=None):
-    with closing(FrameFile(path)) as file:
+    with closing(FrameFile(path, threaded=True)) as file:
         return np.array([file.read(page) for page in order or range(len(file))])
 
 
@@ -128,6 +128,15 @@ def test_an_intact_video_is_not_taken_for_a_cut_one(tmp_path, name, options, sta
     with closing(FrameFile(path)) as file:
         np.testing.assert_allclose(file.pages.times_s, np.array(stamps)[shown] / 25, atol=1e-3)
         assert file.pages.fps == 25
+
+
+def test_a_damaged_packet_costs_its_own_frame_and_shifts_no_other(tmp_path):
+    path = write_video(tmp_path / "v.avi", STACK, "png", "gray16be")
+    before, *rest = path.read_bytes().split(b"\x89PNG", 3)
+    path.write_bytes(b"\x89PNG".join([before, *rest[:2]]) + b"junk" + rest[2])
+    np.testing.assert_array_equal(read_all(path, [0, 1, 3, 4, 5]), STACK[[0, 1, 3, 4, 5]])
+    with pytest.raises(InputError, match="damaged at frame 2 of 6"):
+        read_all(path)
 
 
 def test_threads_that_share_a_video_never_decode_it_anew(tmp_path, monkeypatch):

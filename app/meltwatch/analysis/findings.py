@@ -21,7 +21,7 @@ from meltwatch_stream.sources.timeline import Timeline
 ODD_FROM = 5.0
 """The strength from which a stretch is a finding, where no model or reference decides."""
 
-_STAYS_FROM = 3.5
+_STAYS_FROM, _EDGE_SHARE = 3.5, 0.3
 _JOINED_US, _JOINED_STEPS = 300_000, 2.5
 _REMARK_JOINED_US, _SHORTEST_REMARK_US = 1_000_000, 500_000
 _LASTING_S = 0.25
@@ -34,11 +34,12 @@ def odd_spans(strengths: NDArray[np.float32], timeline: Timeline) -> list[Stretc
     odd = np.flatnonzero(strengths >= _STAYS_FROM)
     joined_us = max(_JOINED_US, _JOINED_STEPS * timeline.step_us)
     stretches = np.split(odd, 1 + np.flatnonzero(np.diff(timeline.t_us[odd]) > joined_us))
-    return [
-        Stretch(int(each[0]), int(each[-1]), "novelty", "")
-        for each in stretches
-        if len(each) and strengths[each].max() >= ODD_FROM
-    ]
+    spans = []
+    for each in stretches:
+        if len(each) and strengths[each].max() >= ODD_FROM:
+            plain = each[strengths[each] >= _EDGE_SHARE * np.median(strengths[each])]
+            spans.append(Stretch(int(plain[0]), int(plain[-1]), "novelty", ""))
+    return spans
 
 
 def alarm_spans(

@@ -15,7 +15,7 @@ from meltwatch.analysis import learning
 from meltwatch.analysis.parts import JudgedPart, Part, judge_part, sample_of
 from meltwatch.analysis.planning import Opened, Planned
 from meltwatch.analysis.results import PICTURE_SIDE, JudgedBy
-from meltwatch.analysis.storing import Judged, Reference
+from meltwatch.analysis.storing import Judged, MeasuredReference
 from meltwatch.analysis.usual import Usual
 from meltwatch.analysis.workers import Workers, WorkerTask
 from meltwatch.report.pictures import shrunk
@@ -42,7 +42,7 @@ class Judging:
         self.recipe = loader.as_configured(folder)
         self._judged_by: JudgedBy = "model" if self.recipe.model else "itself"
         self._references: Sequence[Opened] = ()
-        self._reference: Reference | None = None
+        self._reference: MeasuredReference | None = None
 
     def basis_of(self, recording: Opened) -> str:
         bearing = self._settings.laser, self._settings.alarms, self.recipe.describe()
@@ -83,7 +83,9 @@ class Judging:
         by_name = {f"{each.basis}-model": each for each in waiting}
         tasks = {
             name: WorkerTask(
-                partial(learning.own_model, each.opened), learning.frames_read(each.opened)
+                partial(learning.own_model, each.opened),
+                learning.frames_read(each.opened),
+                each.opened.frame_bytes,
             )
             for name, each in by_name.items()
         }
@@ -98,7 +100,7 @@ class Judging:
                 by_name[name] = replace(by_name[name], recipe=_with_model(self.recipe, model))
         return list(by_name.values())
 
-    def _measure_references(self) -> Reference:
+    def _measure_references(self) -> MeasuredReference:
         unstored = KnownRecording("reference", "reference", "", None, "")
         waiting = [
             Judged(each, unstored, f"reference-{self.basis_of(each)}", self.recipe, "reference")
@@ -110,9 +112,11 @@ class Judging:
         part = next(judged[0].parts())
         kept = [each for batch in part.messages() for each in batch if each.seq in part.pixels]
         if not kept:
-            return Reference(usual, None)
+            return MeasuredReference(usual, None)
         plainest = kept[np.argmin(np.nan_to_num(usual.strengths(kept), nan=np.inf))]
-        return Reference(usual, Packed.of(shrunk(part.pixels[plainest.seq].unpack(), PICTURE_SIDE)))
+        return MeasuredReference(
+            usual, Packed.of(shrunk(part.pixels[plainest.seq].unpack(), PICTURE_SIDE))
+        )
 
     def _judge(self, step: str, waiting: Sequence[Judged]) -> Iterator[Judged]:
         spans = {
@@ -123,7 +127,9 @@ class Judging:
         threaded = len(spans) < self._workers.cores
         tasks = {
             name: WorkerTask(
-                partial(judge_part, self._part(waiting[number], *span, threaded)), span[2] - span[1]
+                partial(judge_part, self._part(waiting[number], *span, threaded)),
+                span[2] - span[1],
+                waiting[number].opened.frame_bytes,
             )
             for name, (number, span) in spans.items()
         }

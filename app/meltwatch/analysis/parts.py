@@ -137,7 +137,10 @@ def judge_part(part: Part, tick: Callable[[int], None]) -> bytes:
 
 def _batches(part: Part, judged: JudgedPart, stack: ExitStack) -> Iterator[TimedBatch]:
     """Consecutive frames of one size and type. An unreadable one leaves a gap."""
-    reader, timeline = stack.enter_context(closing(part.reader.reopened())), part.timeline
+    reader, timeline = (
+        stack.enter_context(closing(part.reader.reopened(part.threaded))),
+        part.timeline,
+    )
     indices, beneath = range(part.lead_in, part.stop), Context(stale=True, job=part.job)
 
     def read(index: int) -> Frame | None:

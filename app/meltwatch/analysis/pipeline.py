@@ -1,6 +1,7 @@
 """The steps of an analysis: find the recordings, judge the new ones, and write the findings."""
 
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -132,6 +133,9 @@ def _alone_in(folder: DataFolder) -> Iterator[None]:
         stack.enter_context(threadpool_limits(1))
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         cv2.setNumThreads(1)
+        # Or a thread that has decoded a frame waits 5 ms for one that is storing.
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(0.0001)
         yield
 
 

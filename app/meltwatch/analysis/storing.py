@@ -35,7 +35,7 @@ _CLIP_FRAMES, _CLIP_MARGIN = 12, 2
 _encode = msgspec.json.Encoder().encode_lines
 
 
-class Reference(NamedTuple):
+class MeasuredReference(NamedTuple):
     usual: Usual
     picture: Packed | None
 
@@ -49,7 +49,7 @@ class Judged:
     basis: str
     recipe: Recipe
     judged_by: JudgedBy
-    reference: Reference | None = None
+    reference: MeasuredReference | None = None
     parts: Callable[[], Iterator[JudgedPart]] = lambda: iter(())
     problem: str | None = None
 

@@ -21,8 +21,9 @@ from meltwatch_training.studies.tasks import Arrays
 Tick: TypeAlias = Callable[[int], None]
 Progress: TypeAlias = Callable[[str, int, int], None]
 
-WORTH_PROCESSES_FRAMES = 50_000
+WORTH_PROCESSES_S = 8.0
 """Starting processes takes a second or two, which only long work wins back."""
+_FRAME_S, _BYTE_S = 2e-4, 1e-9
 _DONE, _FAILED = b"+", b"-"
 
 
@@ -30,6 +31,7 @@ class WorkerTask(NamedTuple):
     work: Callable[[Tick], bytes]
     """It must survive pickling. It tells its argument of each few frames that it has done."""
     frames: int
+    frame_bytes: int
 
 
 @dataclass
@@ -59,7 +61,9 @@ class Workers:
 
         tick(0)
         yield from (name for name in tasks if name not in waiting)
-        in_threads = left < WORTH_PROCESSES_FRAMES and not self.machines.cluster
+        guess_s = sum(t.frames * (_FRAME_S + _BYTE_S * t.frame_bytes) for t in waiting.values())
+        is_short = guess_s < WORTH_PROCESSES_S or min(self.cores, len(waiting)) == 1
+        in_threads = is_short and not self.machines.cluster
         if self.machines.cluster and waiting:
             finished = self._on_cluster(waiting)
         else:

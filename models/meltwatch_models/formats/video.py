@@ -39,9 +39,9 @@ class _Index:
 class Video(Pages):
     in_order = True
 
-    def __init__(self, path: Path, in_colour: bool = False) -> None:
+    def __init__(self, path: Path, in_colour: bool, threaded: bool) -> None:
         """Without `in_colour`, only the brightness is converted, which is several times quicker."""
-        self._path, self._in_colour = path, in_colour
+        self._path, self._in_colour, self._threaded = path, in_colour, threaded
         self._index = _index(path, version_of(path))
         self.fps, self.times_s = self._index.fps, self._index.times_s
         self.length = len(self.times_s)
@@ -98,6 +98,9 @@ class Video(Pages):
     def _decode(self, number: int) -> Iterator[tuple[int, av.VideoFrame]]:
         """Numbered frames. A damaged packet costs its own frame, and shifts no other."""
         stream, stamps = self._container.streams.video[0], self._index.stamps
+        # A decoder's threads tell of a damaged packet late, which only timestamps make up for.
+        if self._threaded and stamps is not None and not stream.cctx.is_open:
+            stream.cctx.thread_type = "AUTO"
         with suppress(av.FFmpegError):
             for packet in self._container.demux(stream):
                 try:

@@ -45,12 +45,13 @@ class FileReader(FrameReader):
         self.starts = [0, *accumulate(lengths)]
         """The number of each file's first frame."""
         self.length = self.starts[-1]
-        self._open = OpenFiles(self.capture.palette if self.capture else None)
+        self._palette = self.capture.palette if self.capture else None
+        self._open = OpenFiles(self._palette, threaded=True)
 
-    def reopened(self) -> Self:
+    def reopened(self, threaded: bool = True) -> Self:
         """A reader of the same frames with open files of its own."""
         other = copy(self)
-        other._open = self._open.anew()
+        other._open = OpenFiles(self._palette, threaded)
         return other
 
     def frame(self, index: int) -> Frame:
