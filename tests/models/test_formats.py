@@ -132,8 +132,8 @@ def test_an_intact_video_is_not_taken_for_a_cut_one(tmp_path, name, options, sta
 
 def test_a_damaged_packet_costs_its_own_frame_and_shifts_no_other(tmp_path):
     path = write_video(tmp_path / "v.avi", STACK, "png", "gray16be")
-    before, *rest = path.read_bytes().split(b"\x89PNG", 3)
-    path.write_bytes(b"\x89PNG".join([before, *rest[:2]]) + b"junk" + rest[2])
+    before, *rest = path.read_bytes().split(b"IHDR", 3)
+    path.write_bytes(b"IHDR".join([before, *rest[:2]]) + b"junk" + rest[2])
     np.testing.assert_array_equal(read_all(path, [0, 1, 3, 4, 5]), STACK[[0, 1, 3, 4, 5]])
     with pytest.raises(InputError, match="damaged at frame 2 of 6"):
         read_all(path)
