@@ -66,7 +66,7 @@ def test_from_unlabelled_recordings_to_the_first_model(tmp_path, weld):
     source, out = save(tmp_path / "may" / "a.npy", weld), tmp_path / "out"
     analysis = analyze_recordings([source.parent], out)
     np.testing.assert_allclose(sorted(spans(analysis)[:2]), ODD, atol=2)
-    assert sum(last - first + 1 for first, last in spans(analysis)) < 115
+    assert sum(last - first + 1 for first, last in spans(analysis)[2:]) < 25
     (result,), sizes = analysis.recordings, table_sizes(out)
 
     # A copy in another place is the same recording, and is where frames are fetched from.

@@ -24,7 +24,7 @@ ODD_FROM = 5.0
 _STAYS_FROM, _EDGE_SHARE = 3.5, 0.3
 _JOINED_US, _JOINED_STEPS = 300_000, 2.5
 _REMARK_JOINED_US, _SHORTEST_REMARK_US = 1_000_000, 500_000
-_LASTING_S = 0.25
+_BRIEF_S, _LASTING_S = 0.15, 0.25
 _MOST_DESCRIBED = 2000
 _UNLIKE = "the picture is unlike the usual ones"
 
@@ -36,7 +36,7 @@ def odd_spans(strengths: NDArray[np.float32], timeline: Timeline) -> list[Stretc
     stretches = np.split(odd, 1 + np.flatnonzero(np.diff(timeline.t_us[odd]) > joined_us))
     spans = []
     for each in stretches:
-        if len(each) and strengths[each].max() >= ODD_FROM:
+        if len(each) and strengths[each].max() * _weight(len(each), timeline) >= ODD_FROM:
             plain = each[strengths[each] >= _EDGE_SHARE * np.median(strengths[each])]
             spans.append(Stretch(int(plain[0]), int(plain[-1]), "novelty", ""))
     return spans
@@ -105,8 +105,6 @@ def describe(
     picture = (brightness and brightness.describe(span.first, span.last)) or _UNLIKE
     differences = [f"pool {pool} than usual" if pool else "" if span.hint else picture, *signals]
     start_s, end_s = ((timeline.t_us[[span.first, span.last]] - timeline.t_us[0]) / 1e6).tolist()
-    # Of two stretches that are as odd, the longer matters more.
-    lasts = 1 + 0.04 * math.log2(1 + is_odd.sum() * timeline.step_us / 1e6 / _LASTING_S)
     return RecordingFinding(
         kind=kinds.most_common(1)[0][0] if kinds else span.kind,
         first_frame=span.first,
@@ -114,11 +112,18 @@ def describe(
         peak_frame=peak[1].seq,
         start_s=round(start_s, 6),
         end_s=round(end_s, 6),
-        strength=round(float(lasts * max(own.max(), ODD_FROM)), 2),
+        strength=round(float(max(_weight(is_odd.sum(), timeline) * own.max(), ODD_FROM)), 2),
         peak_score=peak[1].score,
         reason="; ".join(filter(None, [span.hint, *differences])),
         context=first.context,
     )
+
+
+def _weight(odd_frames: int, timeline: Timeline) -> float:
+    """A longer stretch matters more. A fast camera has many more frames that are odd by chance."""
+    lasts_s = odd_frames * timeline.step_us / 1e6
+    brief = min(1, lasts_s / _BRIEF_S) ** 0.15 if timeline.fps else 1
+    return float(brief * (1 + 0.04 * math.log2(1 + lasts_s / _LASTING_S)))
 
 
 def _badness(message: FrameMessage, strength: float, span: Stretch) -> tuple[float, float]:

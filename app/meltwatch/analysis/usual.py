@@ -89,7 +89,8 @@ class Usual:
         oddest = np.full(len(messages), np.nan)
         for name in self.pool:
             values = np.array([getattr(each.pool, name, None) for each in messages], float)
-            oddest = np.fmax(oddest, np.abs(self._spreads_off(name, values)))
+            if name != "peak":  # one spark in front of the pool sets a frame's peak
+                oddest = np.fmax(oddest, np.abs(self._spreads_off(name, values)))
             if name in self.lasting_spreads and (has := np.isfinite(values)).sum() >= self.window:
                 change = _lasting(values[has] - self.middles[name], self.window)
                 oddest[has] = np.fmax(oddest[has], change / self.lasting_spreads[name])
