@@ -219,6 +219,15 @@ def test_nothing_is_made_without_a_recording(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_no_file_of_the_user_is_overwritten(tmp_path, good):
+    source = save(tmp_path / "in" / "a.npy", good[:5])
+    with pytest.raises(InputError, match="holds the recordings"):
+        analyze_recordings([source.parent], source.parent)
+    (tmp_path / "index.html").touch()
+    with pytest.raises(InputError, match="would be overwritten"):
+        analyze_recordings([source], tmp_path)
+
+
 def test_most_top_findings_on_the_ded_wall_hold_a_pore(tmp_path, real_data):
     analysis = analyze_recordings([real_data / "ded-porosity"], tmp_path)
     with (real_data / "ded-porosity" / "labels.csv").open() as file:

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 import zstandard
 
+from meltwatch.analysis.planning import storable
 from meltwatch_models.devices import MAX_BATCH, Device
 from meltwatch_models.errors import InputError
 from meltwatch_models.frames import Floats, Frame
@@ -147,7 +148,7 @@ def _batches(part: Part, judged: JudgedPart, stack: ExitStack) -> Iterator[Timed
         try:
             frame = reader.frame(index)
         except InputError as error:
-            judged.unreadable = judged.unreadable or str(error)
+            judged.unreadable = judged.unreadable or storable(str(error))
             return None
         return cropped(frame, part.recipe.camera.region)
 

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from meltwatch.analysis.judging import Judging
 from meltwatch.analysis.page import report_path, write_findings, write_index
 from meltwatch.analysis.peers import with_peer_findings
-from meltwatch.analysis.planning import Found, Opened, Planned, find, free_name
+from meltwatch.analysis.planning import Found, Opened, Planned, find, free_name, storable
 from meltwatch.analysis.results import RecordingFinding, RecordingResult, ranked, stored_results
 from meltwatch.analysis.storing import store
 from meltwatch.analysis.workers import Progress, Workers
@@ -24,7 +24,7 @@ from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.monitor.recipe_loader import RecipeLoader
 from meltwatch_stream.settings import Settings
 from meltwatch_stream.store import recordings, runs
-from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.folder import DATABASE, DataFolder
 from meltwatch_stream.store.recordings import KnownRecording
 from meltwatch_training.studies.settings import Machines
 
@@ -70,6 +70,7 @@ def analyze_recordings(
     found = list(_find_all(places, analysis))
     if not found:
         raise InputError("; ".join(analysis.failed.values()) or "name at least one recording")
+    _check_out(analysis.folder, places)
     references = find(Path(reference)) if reference else []
     if settings.device == "auto":  # decoding takes the time, and workers would share one GPU
         settings = settings.model_copy(update={"device": "cpu"})
@@ -105,6 +106,16 @@ def analyze_recordings(
     return analysis
 
 
+def _check_out(out: Path, places: Sequence[Path | str]) -> None:
+    if any(Path(place).resolve() == out.resolve() for place in places):
+        raise InputError(
+            f"--out {out} holds the recordings; name a new folder, which may lie in it"
+        )
+    for name in () if (out / DATABASE).exists() else ("index.html", "findings.csv", UNFINISHED):
+        if (out / name).exists():
+            raise InputError(f"{out / name} would be overwritten; name a new folder with --out")
+
+
 def _find_all(places: Sequence[Path | str], analysis: Analysis) -> Iterator[Found]:
     for place in map(Path, places):
         with _going_on(analysis, Found(place, place.as_posix(), "")):
@@ -116,7 +127,7 @@ def _going_on(analysis: Analysis, found: Found) -> Iterator[None]:
     try:
         yield
     except (InputError, PermissionError, FileNotFoundError) as error:
-        analysis.failed[found.shown] = str(error)
+        analysis.failed[storable(found.shown)] = storable(str(error))
 
 
 @contextmanager
@@ -150,7 +161,7 @@ def _new(
     with folder.reading() as db:
         taken = recordings.job_names(db)
     for each in opened:
-        shown, source = each.found.shown, str(each.found.path.absolute())
+        shown, source = each.found.shown, storable(str(each.found.path.absolute()))
         if (twin := seen.get(each.digest)) is not None:
             analysis.warnings += [f"{shown} is a copy of {twin}, and left out"] * (twin != shown)
             continue

@@ -47,8 +47,14 @@ def find(place: Path) -> list[Found]:
         if parts[-1].lower() in GENERIC_NAMES and len(parts) > 2:
             parts.pop()
         name = "/".join(parts[min(first, len(parts) - 1) :])[-MAX_NAME + 10 :].strip()
-        found.append(Found(path, (place if len(paths) == 1 else path).as_posix(), name or "frames"))
+        shown = (place if len(paths) == 1 else path).as_posix()
+        found.append(Found(path, storable(shown), storable(name) or "frames"))
     return found
+
+
+def storable(text: str) -> str:
+    """A file's name need not be valid text, but what is stored and shown must be."""
+    return text.encode(errors="replace").decode()
 
 
 def free_name(name: str, taken: set[str]) -> str:

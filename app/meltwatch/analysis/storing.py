@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from meltwatch.analysis import findings
 from meltwatch.analysis.parts import JudgedPart, Stretch, sample_of
-from meltwatch.analysis.planning import Opened
+from meltwatch.analysis.planning import Opened, storable
 from meltwatch.analysis.results import JudgedBy, RecordingFinding, RecordingResult
 from meltwatch.analysis.usual import Brightness, Usual
 from meltwatch_models.errors import InputError
@@ -104,7 +104,7 @@ def store(folder: DataFolder, judged: Judged, settings: Settings) -> RecordingRe
                 ((first - timeline.span_us[0]) / 1e6, (last - timeline.span_us[0]) / 1e6)
                 for first, last in timeline.pauses_us()
             ],
-            tables=[each.name for each in timeline.tables],
+            tables=[storable(each.name) for each in timeline.tables],
             usual=usual.pool,
             usual_frame=min(lit, key=lambda seq: strengths[seq], default=None),
             oddest_frame=max(lit, key=lambda seq: strengths[seq], default=None),
