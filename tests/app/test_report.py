@@ -295,3 +295,14 @@ def test_figures_are_not_rounded_to_perfection():
     assert list(map(percent, shares)) == ["0%", "< 0.01%", "0.50%", "97.5%", "> 99.99%", "100%"]
     spans_us = 5e3, 59.99e6, 3.7e9
     assert list(map(duration, spans_us)) == ["5 ms", "1 min 0 s", "1 h 1 min"]
+
+
+def test_the_map_can_show_a_measure(folder):
+    with folder.reading() as db:
+        build = Build(db, "wall", False)
+        chart = build.map_chart()
+        means = places.spot_means(db, chart.map, "width", [("run-b", 0)])
+        assert means == {(x, row): 2 + row / 2 for x in range(20) for row in (0, 1)}
+        drawn = build.measure_map(chart, "width").chart.paths
+        assert [drawn[f"shade{n}"].count("M") for n in (0, 3, 6)] == [20, 20, 20]
+        assert build.measure_map(chart, "peak") is None

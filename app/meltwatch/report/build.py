@@ -5,7 +5,9 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from meltwatch.report import charts
+from meltwatch.report.measure_map import MeasureMap, measure_map
 from meltwatch.report.trends import LayerTrend, TrendChart, trend_chart, trends_of
+from meltwatch_stream.measures import POOL_MEASURES, SIGNAL, title_of
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.review.acceptance import BAND_KINDS, DEFECT_KINDS, assess
 from meltwatch_stream.store import job_totals, jobs, log
@@ -127,6 +129,17 @@ class Build:
         spots = places.defect_map(self.db, self.name, within, view, layer)
         findings = self.assessment.findings
         return charts.map_chart(spots, self.alarms, outages, findings) if spots else None
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """The titles of the job's pool measures and signals, by name."""
+        names = [each.name for each in self.trends]
+        return {n: title_of(n) for n in names if n in POOL_MEASURES or n.startswith(SIGNAL)}
+
+    def measure_map(self, chart: charts.MapChart | None, name: str | None) -> MeasureMap | None:
+        if chart is None or name is None or name not in self.measures:
+            return None
+        return measure_map(self.db, chart, name)
 
     def trend_charts(self) -> list[TrendChart]:
         unseen = {each.layers[0][-1] for each in self.coverage.outages if each.layers[0]}

@@ -70,12 +70,11 @@ def map_chart(
     if spots.view == "top":  # the part keeps its shape
         per_mm = min(wide / across.step, min(380 / up.bins, 40) / up.step)
         wide, high = per_mm * across.step, per_mm * up.step
-    height, gap = high * up.bins, 1 if min(wide, high) > 6 else 0
+    height, gap = high * up.bins, _gap(wide, high)
     paths: dict[str, list[str]] = defaultdict(list)
     for spot in spots.spots:
-        x, y, w, h = spot.column * wide, height - (spot.row + 1) * high, wide - gap, high - gap
         for level in _levels(spot):
-            paths[level].append(f"M{x:.1f} {y:.1f}h{w:.1f}v{h:.1f}h-{w:.1f}z")
+            paths[level].append(spot_path(spots, wide, high, spot.column, spot.row))
     for row, share in _gap_rows(spots, outages).items():
         y, w, h = height - (row + 1) * high, wide * across.bins, (high - gap) * share
         paths["gap"].append(f"M0 {y:.1f}h{w:.1f}v{h:.1f}h-{w:.1f}z")
@@ -119,6 +118,16 @@ def map_chart(
     ordered = sorted(paths, key=lambda level: level in ("unjudged", "gap"))
     joined = {level: "".join(paths[level]) for level in ordered}
     return MapChart(spots, plot, joined, markers, caught, missed, unplaced)
+
+
+def spot_path(spots: Map, wide: float, high: float, column: int, row: int) -> str:
+    gap = _gap(wide, high)
+    x, y, w, h = column * wide, (spots.up.bins - row - 1) * high, wide - gap, high - gap
+    return f"M{x:.1f} {y:.1f}h{w:.1f}v{h:.1f}h-{w:.1f}z"
+
+
+def _gap(wide: float, high: float) -> int:
+    return 1 if min(wide, high) > 6 else 0
 
 
 def _gap_rows(spots: Map, outages: Sequence[Outage]) -> dict[int, float]:

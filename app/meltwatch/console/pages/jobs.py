@@ -45,6 +45,7 @@ def job(
     name: Name,
     view: places.View | None = None,
     layer: Annotated[int | None, Query(ge=-(2**31), lt=2**31)] = None,
+    measure: str = "",
 ) -> HTMLResponse:
     with visit.folder.reading() as db:
         build = Build(db, name, visit.folder.is_monitored)
@@ -55,6 +56,7 @@ def job(
             chart=chart,
             view=chart.map.view if chart else view,
             layer=layer,
+            measure=measure,
             tables=list(TABLES),
         )
 

@@ -46,8 +46,11 @@ map.addEventListener("click", (event) => {
   location.assign(`/review/spot?${query}`);
 });
 
-$("#layer")?.addEventListener("change", ({ target }) => {
-  const query = new URLSearchParams({ name: map.dataset.job, view: "top" });
-  if (target.value) query.set("layer", target.value);
-  location.search = query;
-});
+for (const name of ["layer", "measure"]) {
+  $(`#${name}`)?.addEventListener("change", ({ target }) => {
+    const query = new URLSearchParams(location.search);
+    if (target.value) query.set(name, target.value);
+    else query.delete(name);
+    location.search = query;
+  });
+}

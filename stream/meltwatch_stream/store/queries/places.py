@@ -1,5 +1,6 @@
 """Where in a job frames were flagged: a map of spots, and the frames behind each spot."""
 
+import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -149,9 +150,7 @@ def defect_map(
         return None
     across = _axis(names[0], spans[names[0]], MAX_COLUMNS)
     up = _axis(names[1], spans[names[1]], MAX_ROWS)
-    column, row = (f"CAST(({a.name} - {a.low}) / {a.step} AS INTEGER)" for a in (across, up))
-    number = f"{column} + {row} * {across.bins}"
-    on_map = f"placed WHERE {across.name} >= {across.low} AND {up.name} NOT NULL"
+    number, on_map = _spot_query(across, up)
     # Grouping sorts, so the clean stretches, which are nearly all, are only listed.
     seen = db.execute(f"{_PLACED} SELECT DISTINCT {number} FROM {on_map}", scope)
     noted = db.execute(
@@ -164,6 +163,33 @@ def defect_map(
     unplaced = sum(row[4] for row in layers) - sum(spot.flagged for spot in spots)
     starts_us = {row[0]: row[2] for row in layers}
     return Map(job, view, layer, across, up, spots, unplaced, scope["no_layer"], starts_us)
+
+
+def spot_means(
+    db: Db, spots: Map, measure: str, left_out: Iterable[tuple[str, int]]
+) -> dict[tuple[int, int], float]:
+    """A measure's mean by column and row, without the frames of some runs' settings."""
+    number, on_map = _spot_query(spots.across, spots.up)
+    values = {
+        "path": f"$.{json.dumps(measure, ensure_ascii=False)}",
+        "left_out": json.dumps([f"{run} {settings}" for run, settings in left_out]),
+    }
+    rows = db.execute(
+        f"""{_PLACED} SELECT spot, sum(mean * frames) / sum(frames) FROM (
+               SELECT {number} AS spot, json_extract(means, :path) AS mean,
+                   ok + defect + unknown AS frames FROM {on_map}
+               AND run || ' ' || settings NOT IN (SELECT value FROM json_each(:left_out)))
+           WHERE mean NOT NULL AND frames GROUP BY spot""",
+        _scope(db, spots.job, spots.layer) | values,
+    )
+    return {(spot % spots.across.bins, spot // spots.across.bins): mean for spot, mean in rows}
+
+
+def _spot_query(across: Axis, up: Axis) -> tuple[str, str]:
+    """SQL for a stretch's spot as one number, and for the stretches that have one."""
+    column, row = (f"CAST(({a.name} - {a.low}) / {a.step} AS INTEGER)" for a in (across, up))
+    on_map = f"placed WHERE {across.name} >= {across.low} AND {up.name} NOT NULL"
+    return f"{column} + {row} * {across.bins}", on_map
 
 
 def passes(
