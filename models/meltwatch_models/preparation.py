@@ -107,7 +107,7 @@ def window_for(frames: Iterable[Frame]) -> int | None:
         usual, peak = float(np.median(smooth[::4, ::4])), float(smooth.max())
         contrasts.append(peak - usual)
         areas.append(np.count_nonzero(smooth > (usual + peak) / 2))
-    if len(sizes) != 1:
+    if len(sizes) != 1 or not Preparation.for_sizes(sizes).halvings:
         return None
     ((height, width),) = sizes
     lit = np.array(areas)[np.array(contrasts) > max(contrasts) / 2]

@@ -12,10 +12,12 @@ from meltwatch_stream.judging.mask import Mask
 from meltwatch_stream.judging.regions import (
     AREA,
     AT_MASK,
+    BOTTOM,
     FIELDS,
     LENGTH,
     LEVEL,
     ROW_STEP,
+    RUNS,
     TOP,
     WIDTH,
     Reals,
@@ -25,9 +27,11 @@ from meltwatch_stream.judging.regions import (
 )
 from meltwatch_stream.temperature import TemperatureScale
 
-_PLAIN_FILL = 0.98
+_PLAIN_FILL = 0.965
 """No shape fills its own ellipse better than an ellipse does, and anything apart from it spoils
-that. So bright pixels that fill this much are one region, but for specks worth 2% at most."""
+that. So bright pixels that fill this much are one region, but for specks worth a few percent."""
+_UNBROKEN_FILL = 0.9
+"""Enough where each row has one run of bright pixels."""
 _SMALL_CELLS = 40
 """Shrinking lowers the peak of a pool of fewer cells, so that is taken at full resolution."""
 _HOT_PART = 7
@@ -86,7 +90,8 @@ class PoolFinder:
             # Past the dark cells around a large pool there are only specks.
             cut = self._is_cut(found, tried).any(axis=0) & small[plain]
             cut |= self.at_border(found)
-            plain[plain] = (fill_of(found) > _PLAIN_FILL) & ~cut
+            unbroken = found[RUNS] * found[ROW_STEP] == found[BOTTOM] - found[TOP]
+            plain[plain] = (fill_of(found) > np.where(unbroken, _UNBROKEN_FILL, _PLAIN_FILL)) & ~cut
         if not plain.all():
             search = search.only(~plain)
             seeds = self._hot_parts(images[search.places], levels[search.places])

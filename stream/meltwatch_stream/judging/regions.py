@@ -21,8 +21,8 @@ Whole: TypeAlias = NDArray[np.int64]
 
 (
     WIDTH, LENGTH, AREA, X, Y, PEAK, MEAN, AT_PEAK, ANGLE, LEVEL,
-    TOP, BOTTOM, LEFT, RIGHT, ROW_STEP, AT_MASK,
-) = FIELDS = range(16)  # fmt: skip
+    TOP, BOTTOM, LEFT, RIGHT, ROW_STEP, AT_MASK, RUNS,
+) = FIELDS = range(17)  # fmt: skip
 """The rows of a table of regions, in pixels. AT_PEAK is the area that has the value PEAK."""
 
 
@@ -121,7 +121,8 @@ def _shapes(
     before, last = changes[::2].astype(np.int32), changes[1::2].astype(np.int32)
     bounds = before.searchsorted(np.arange(0, (count + 1) * size, size, dtype=np.int32))
     runs = bounds[1:] - bounds[:-1]
-    found = runs > 0
+    table[RUNS] = runs
+    found: NDArray[np.bool_] | slice = slice(None) if runs.all() else runs > 0
     firsts = bounds[:-1][found]
     line = before // width
     x0, x1 = before - line * width, last - line * width

@@ -6,44 +6,20 @@ from collections import Counter
 import cv2
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from meltwatch_models.frames import list_images, read_image
 from meltwatch_models.model import Model
-from meltwatch_stream.judging.geometry import Geometry
 from meltwatch_stream.judging.pool_check import check_pool
 from meltwatch_stream.messages import Context, Pool
 from meltwatch_stream.scoring import score_frames, write_scores
 from meltwatch_stream.settings.schema import LaserSettings, PoolSettings
 from meltwatch_stream.simulator import SimSettings, SimulatedCell
-from meltwatch_stream.sources.opening import open_reader
 from meltwatch_training import Dataset, TrainSettings, train
 from tests.rig.cell import sim_frames_of
+from tests.rig.pools import figures, frames_in, measured, reference
 from tests.stream.judging.test_judge import judged
 
 Y, X = np.indices((160, 200)) + 0.5
-
-
-def measured(frames, contexts=(), batch=128, **settings):
-    geometry = Geometry(frames[0].shape, PoolSettings(**settings))
-    return [
-        each
-        for at in range(0, len(frames), batch)
-        for each in geometry.measure(frames[at : at + batch], None, contexts)
-    ]
-
-
-def reference(frame, level, hot_part=5):
-    """Width, length, peak and mean of the connected region that holds the hottest part."""
-    labels, _ = ndimage.label(frame > level)
-    heat = ndimage.uniform_filter(frame.astype(float), hot_part)
-    region = labels == labels.flat[np.where(labels > 0, heat, 0).argmax()]
-    axes = 4 * np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(region), bias=True)) + 1 / 12)
-    return *axes, frame[region].max(), frame[region].mean()
-
-
-def figures(pools):
-    return np.array([(each.width, each.length, each.peak, each.mean) for each in pools])
 
 
 def spot(x=100, y=80, radius=25, height=2000):
@@ -53,11 +29,6 @@ def spot(x=100, y=80, radius=25, height=2000):
 
 def counts(*parts):
     return (100 + sum(parts)).clip(0, 4095).round().astype(np.uint16)
-
-
-def frames_in(path):
-    reader = open_reader(path)
-    return [reader.frame(index) for index in range(reader.length)]
 
 
 @pytest.fixture(scope="module")
@@ -194,8 +165,7 @@ def test_the_off_axis_pool_is_measured_in_every_frame_within_a_pixel(real_data):
 
 
 def test_the_wire_arc_gives_one_steady_region_or_none(real_data):
-    reader = open_reader(real_data / "wire-arc-video" / "compressed_0mm.mp4")
-    found = measured([reader.frame(index) for index in range(40)])
+    found = measured(frames_in(real_data / "wire-arc-video" / "compressed_0mm.mp4", 40))
     assert Counter(map(type, found))[Pool] > 30
     lengths = [each.length for each in found if isinstance(each, Pool)]
     assert max(lengths) < 1.15 * min(lengths)
