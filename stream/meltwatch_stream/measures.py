@@ -83,6 +83,11 @@ def reader(name: str) -> Callable[[FrameMessage], float | None]:
     return lambda frame: _signals(frame).get(signal)
 
 
+def is_said_off(frame: FrameMessage) -> bool:
+    """Whether the cell says that the laser is off, whatever still glows in the picture."""
+    return frame.context is not None and frame.context.laser_on is False and not frame.context.stale
+
+
 def series_of(frames: Sequence[FrameMessage]) -> Iterator[Series]:
     """Every measure that any of `frames` has."""
     pools: list[Pool] = list(filter(None, map(attrgetter("pool"), frames)))

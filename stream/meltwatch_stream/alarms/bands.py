@@ -41,7 +41,7 @@ class BandAlarm:
         for at_s, frame, value in zip(verdicts.at_s, frames, map(self._read, frames), strict=True):
             if value is None:
                 # A pool that cannot be measured is not known to be inside its band.
-                if self._of_pool and frame.pool_problem:
+                if self._of_pool and frame.pool_problem and not measures.is_said_off(frame):
                     self.episodes.flag(at_s, frame)
             elif not low <= value <= high:
                 for _ in range(1 if far_low <= value <= far_high else _FAR_FLAGS):

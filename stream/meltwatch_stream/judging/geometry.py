@@ -97,6 +97,10 @@ class Geometry:
             pools[at] = _PROBLEMS[problems[:, at].argmax()]
         return pools
 
+    def within_mask(self, images: Floats, levels: Levels) -> Levels:
+        """So that a nozzle that glows on is not taken for a lit pool."""
+        return self._masked(images, levels)[1]
+
     def clipped(self, frames: Sequence[Frame], full_scale: float | None = None) -> Reals:
         """The saturated share of each frame's region, whether or not that can be measured."""
         found = self._find(frames, *self._masked(*self._shrink(frames)))
@@ -129,7 +133,11 @@ class Geometry:
     def _masked(self, images: Floats, levels: Levels) -> tuple[Floats, Levels]:
         if self._mask:
             images = self._mask.apply(images, levels.background)
-            levels = levels._replace(core=measure_cores(images), peak=images.max(axis=(1, 2)))
+            levels = levels._replace(
+                core=measure_cores(images),
+                peak=images.max(axis=(1, 2)),
+                mean=images.mean(axis=(1, 2)),
+            )
         return images, levels
 
     def _find(self, frames: Sequence[Frame], images: Floats, levels: Levels) -> Reals:
@@ -160,7 +168,9 @@ class Geometry:
             whole = ~self._melt.at_border(found) & (fill_of(found) >= _LEAST_FILL)
             # Nothing molten is a size of 0, which a band must see.
             melt = np.where(whole | (found[r.AREA] == 0), found[: r.AREA] * self._mm, melt)
-        gradient = np.where(whole, gradients_behind(frames, found, scale) / self._mm, np.nan)
+        gradient = np.where(
+            whole, gradients_behind(frames, found, scale, self._mask) / self._mm, np.nan
+        )
         feeds = np.full(len(frames), np.nan)
         if contexts and self._unit == "mm":
             feeds[:] = [each.feed_mm_s if each and not each.stale else None for each in contexts]

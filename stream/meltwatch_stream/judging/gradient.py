@@ -6,17 +6,21 @@ import cv2
 import numpy as np
 
 from meltwatch_models.frames import Frame
+from meltwatch_stream.judging.mask import Mask
 from meltwatch_stream.judging.regions import ANGLE, LENGTH, LEVEL, WIDTH, Reals, X, Y
 from meltwatch_stream.temperature import TemperatureScale
 
 _SAMPLES, _FITTED = 48, 9
 """Samples in one pool's length, and how many of them, from the edge on, give the slope."""
 _LINES, _LINE_GAP = 5, 0.04
+_MOST_RISE = 0.2
 _OFFSETS = np.arange(_FITTED) - (_FITTED - 1) / 2
 
 
-def gradients_behind(frames: Sequence[Frame], regions: Reals, scale: TemperatureScale) -> Reals:
-    """°C per pixel along each region's long axis; NaN where that stretch is not in the picture.
+def gradients_behind(
+    frames: Sequence[Frame], regions: Reals, scale: TemperatureScale, mask: Mask | None
+) -> Reals:
+    """°C per pixel along each region's long axis; NaN where that stretch is not in plain view.
 
     The camera does not know which way the head travels. Behind is the end beyond which the
     metal is warmer.
@@ -45,4 +49,10 @@ def gradients_behind(frames: Sequence[Frame], regions: Reals, scale: Temperature
     x, y = centre + (1 - 2 * end) * reach * along
     seen = (reach <= _SAMPLES) & (x >= 0) & (x <= width - 1) & (y >= 0) & (y <= height - 1)
     seen &= ends[each, end, edge[each, end]] <= regions[LEVEL]
+    # Where it rises again, the stretch has run into the nozzle or a reflection.
+    falling = beyond[each, end]
+    rise = (falling - np.minimum.accumulate(falling, axis=1)).max(axis=1)
+    seen &= rise < _MOST_RISE * (falling[:, 0] - falling[:, -1])
+    if mask:
+        seen[seen] = ~mask.outside[y[seen].astype(int), x[seen].astype(int)]
     return np.where(seen, slope / np.maximum(spacing, 1e-9), np.nan)

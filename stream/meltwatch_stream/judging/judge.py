@@ -91,7 +91,8 @@ class Judge:
         self._lap("prepare")
         levels = measure_levels(images)
         full_scale = full_scale_of(batch.frames[0], batch.full_scale)
-        sights = self._gate.sights(levels, taken.at_s, taken.contexts, full_scale)
+        seen = levels if self._preparation.window else self._geometry.within_mask(images, levels)
+        sights = self._gate.sights(seen, taken.at_s, taken.contexts, full_scale)
         pools = partial(self._measure_pools, taken, sights.copy(), images, levels)
         if self._recipe.model and len(sights) >= _WORTH_SHARING_FRAMES:
             measured = self._share(pools)

@@ -23,7 +23,8 @@ def check_pool(
     if not frames:
         return "note", "not checked, since there were no frames"
     geometry, count = Geometry(frames[0].shape, pool), len(frames)
-    levels = measure_levels(geometry.preparation.apply(frames))
+    images = geometry.preparation.apply(frames)
+    levels = geometry.within_mask(images, measure_levels(images))
     limit = full_scale_of(frames[0], full_scale)
     sights = LaserGate(laser, None).sights(levels, [0.0] * count, [None] * count, limit)
     seen = (Sight.LIT, Sight.SATURATED)

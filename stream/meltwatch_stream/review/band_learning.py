@@ -110,5 +110,8 @@ def _pieces(db: Db, job: str, used: list[history.Used]) -> Iterator[list[FrameMe
             yield [
                 frame
                 for frame in verdicts.read(db, each.run, first, last)
-                if frame.verdict in ("ok", "unknown") and frame.context and frame.context.job == job
+                if frame.verdict in ("ok", "unknown")
+                and frame.context
+                and frame.context.job == job
+                and not measures.is_said_off(frame)
             ]

@@ -68,6 +68,17 @@ def test_a_pool_that_cannot_be_measured_gives_the_reason_and_a_mask_parts_it_fro
     assert measured([outshone], mask=(20 * square + [100, 80]).tolist()) == ["border"]
 
 
+def test_a_masked_nozzle_that_glows_on_is_no_pool_and_gives_no_gradient():
+    ring = 1500 * (np.abs(np.hypot(X - 100, Y - 80) - 34) < 4)
+    glow = counts(2 * ring, np.random.default_rng(0).normal(0, 3, X.shape))
+    inside = [[85, 65], [115, 65], [115, 95], [85, 95]]
+    assert judged([glow])[0][0].pool_problem == "merged"
+    assert judged([glow], mask=inside)[0][0].verdict == "idle"
+    alone, ringed = measured([counts(spot()), counts(spot(), ring / 5)], temperature="celsius")
+    assert alone.gradient > 0
+    assert (ringed.width, ringed.gradient) == (pytest.approx(alone.width, rel=0.05), None)
+
+
 def test_the_pool_is_followed_past_a_rival_but_not_for_ever():
     frames = [
         counts(spot(50, radius=15), spot(150, radius=15, height=h)) for h in (1900, 2200, 3500)

@@ -12,8 +12,7 @@ let flaggedAt = -Infinity;
 let readAt = -Infinity;
 let unlogged = []; // frames shown here that the verdict log, a second behind, does not have yet
 
-function showReadings(frame) {
-  const { message, problem } = frame ?? {};
+function showReadings(message) {
   const { pool, score } = message ?? {};
   const size = (value, power = "") =>
     pool ? `${value.toFixed(pool.unit === "mm" ? 2 : 0)} ${pool.unit}${power}` : "–";
@@ -21,7 +20,6 @@ function showReadings(frame) {
   $("#length").textContent = size(pool?.length);
   $("#area").textContent = size(pool?.area, "²");
   $("#peak").textContent = pool ? `${pool.saturated ? "≥ " : ""}${pool.peak.toFixed(0)}${pool.celsius ? " °C" : ""}` : "–";
-  $("#unmeasured").textContent = problem ? `Not measured: ${problem}.` : "";
   $("#score").textContent = score?.toFixed(2) ?? "–";
 }
 
@@ -36,7 +34,7 @@ function onAnswer({ headline, frame, fresh }) {
   unlogged = [...unlogged.slice(-100), frame.message];
   if (now - readAt > READINGS_MS) {
     readAt = now;
-    showReadings(frame);
+    showReadings(frame.message);
   }
 }
 

@@ -29,7 +29,7 @@ export function followPool(onAnswer, onFailure = () => {}, isFrozen = () => fals
       $("#pool .edge").classList.toggle("unmeasured", Boolean(frame.problem));
     }
     if (!answer.fresh) notLive();
-    else if (frame) veil(frame.message.verdict === "idle" ? "Laser off" : "", false);
+    else if (frame) veil(frame.message.verdict === "idle" ? "Laser off" : frame.problem ? `Not measured: ${frame.problem}` : "", false);
     onAnswer(answer);
   }
 

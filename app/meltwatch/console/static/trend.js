@@ -4,7 +4,7 @@ import { caption, colour, prepare, rule } from "./canvas.js";
 
 const SPAN_S = 60;
 const LONGEST_STEP_US = 1.5e6;
-const [LEFT, RIGHT, TOP, BOTTOM] = [36, 12, 14, 22];
+const [LEFT, RIGHT, TOP, BOTTOM] = [46, 12, 14, 22];
 
 /** `points` are [t_us, value or null, flagged]; `limits` are [value, name] to draw as dashes. */
 export function drawTrend(canvas, { points, nowUs, ticks, limits, line }) {
