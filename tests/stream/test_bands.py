@@ -87,7 +87,7 @@ def test_learned_bands_pass_another_good_job_and_name_each_measure_that_leaves(f
 
 
 def test_a_pool_that_cannot_be_measured_is_not_inside_its_band(folder):
-    recipe = start(folder, {"pd": (-50, 50)}, width=(30, 50))
+    recipe = start(folder, {"pd": (-50, 50)}, width=(30, 50), peak=(1, 9000))
     cut = [replace(each, pool=None, pool_problem="border") for each in frames_of(0)]
     (alarm,) = alarms_of(recipe, cut).values()
     assert alarm.hint.startswith("the pool's width cannot be measured: the pool touches")
@@ -132,7 +132,7 @@ def test_each_measure_is_summed_up_by_layer(folder):
     with folder.reading() as db:
         found = layer_measures.of_job(db, "good")
     assert list(found) == [
-        "width", "length", "area", "peak", "mean", "saturated", "spatter", "signals.pd",
+        "width", "length", "area", "peak", "mean", "saturated", "spatter", "score", "signals.pd",
     ]  # fmt: skip
     peaks, first = np.array([each.pool.peak for each in frames[:500]]), found["peak"][0]
     assert (first.layer, first.unit, first.frames) == (0, "counts", 500)

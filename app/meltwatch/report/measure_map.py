@@ -43,7 +43,7 @@ def measure_map(db: Db, chart: MapChart, name: str) -> MeasureMap | None:
     for (column, row), shade in zip(means, edges.searchsorted(values), strict=True):
         paths[f"shade{shade}"].append(spot_path(chart.map, wide, high, column, row))
     drawn = {shade: "".join(each) for shade, each in paths.items()}
-    drawn |= {each: chart.paths[each] for each in ("unjudged", "gap") if each in chart.paths}
+    drawn |= {"gap": chart.paths["gap"]} if "gap" in chart.paths else {}
     texts = [f"below {edges[0]:.4g}", *(f"from {edge:.4g}" for edge in edges)]
     return MeasureMap(
         chart._replace(paths=drawn),

@@ -20,6 +20,7 @@ class BandAlarm:
 
     def __init__(self, name: str, new_episodes: Callable[..., Episodes]) -> None:
         self.band: Band | None = None
+        self._tells_unmeasured = False
         self._name, self._read, self._count = name, measures.reader(name), FlagCount()
         self._of_pool, self._hinted = name in measures.POOL_MEASURES, Band(0, 0)
         kind = cast(
@@ -29,6 +30,10 @@ class BandAlarm:
 
     def tune(self, bands: Mapping[str, Band], hold_s: float, fps: float | None) -> None:
         self.band = bands.get(self._name)
+        # One alarm says that the pool cannot be measured, not one for each of its bands.
+        self._tells_unmeasured = self._of_pool and self._name == min(
+            bands, key=measures.in_order, default=None
+        )
         self._hinted = self.band or self._hinted
         self._count.use(max(1, round(_OUTSIDE_SHARE * hold_s * (fps or 0))), hold_s)
         self.episodes.use(fps)
@@ -41,7 +46,11 @@ class BandAlarm:
         for at_s, frame, value in zip(verdicts.at_s, frames, map(self._read, frames), strict=True):
             if value is None:
                 # A pool that cannot be measured is not known to be inside its band.
-                if self._of_pool and frame.pool_problem and not measures.is_said_off(frame):
+                if (
+                    self._tells_unmeasured
+                    and frame.pool_problem
+                    and not measures.is_said_off(frame)
+                ):
                     self.episodes.flag(at_s, frame)
             elif not low <= value <= high:
                 for _ in range(1 if far_low <= value <= far_high else _FAR_FLAGS):
