@@ -22,7 +22,7 @@ _TRANSACTION_BYTES = 16 * 2**20
 _JOURNAL_BYTES = 32 * 2**20, 2**30
 """The least and the most that the journal may take; between them, a tenth of the quota."""
 _SHORT_FOR_US = 3600 * 10**6
-_REMEDY = "archive jobs with --remove, free the disk, or raise recording.quota_gb"
+_REMEDY = "move old jobs to an archive, free the disk, or raise the recording's quota"
 
 
 class _Waiting(NamedTuple):
@@ -56,8 +56,8 @@ class PixelQueue:
     def problem(self) -> str | None:
         if self._now_us() - self._short_us < _SHORT_FOR_US and not self.refusal:
             return (
-                f"evidence lasts only {self.horizon_days or 0:.2g} days, and recording.keep_days "
-                f"is {self._settings.keep_days:g}; {_REMEDY}"
+                f"evidence lasts only {self.horizon_days or 0:.2g} days, not the "
+                f"{self._settings.keep_days:g} that it should; {_REMEDY}"
             )
         return self.refusal or self._crowding
 

@@ -156,6 +156,8 @@ def test_the_whole_loop(tmp_path, folder, broker, listener, weak_model, page):
         card.value.close()
         press(page, "Promote now", f"Model {better} is active")
         listener.wait("frame", model=better)
+        expect(page.locator("#retraining .result")).to_contain_text(f"Trained model {better}")
+        expect(page.locator("#retraining")).not_to_contain_text("approval")
         press(page, f"Roll back to {weak}", "active again")
         listener.wait("frame", fresh=True, model=weak)
         press(page, "Promote after this job", "takes over when the job ends")

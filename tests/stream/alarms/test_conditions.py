@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from meltwatch_stream.alarms.book import AlarmBook
@@ -49,3 +51,10 @@ def test_an_acknowledgement_builds_on_the_latest_revision_not_the_stored_one():
         (3, False),
     ]
     assert book.counts(0).unacknowledged_count == 0
+
+
+def test_a_loss_alarm_tells_an_operator_its_main_cause():
+    conditions, announced = after([], 30)
+    conditions.observe_losses(100, Counter(overrun=1, dropped=9))
+    conditions.review(0, 0, None, 30, None)
+    assert announced[0].hint.startswith("10 of 100 frames went unjudged in a second: they never")
