@@ -1,6 +1,9 @@
-"""A long run on a GenTL camera, with broker restarts, camera losses and model swaps on the way.
+"""A long run on a GenTL camera, with failures of the broker, the camera and the disk on the way.
 
 python -m benchmarks.soak DATA/ded-porosity FIRST.onnx SECOND.onnx [--minutes 30] [--every-s 40]
+
+Models are swapped, inspections imported and archives stalled too, and the PLC changes its job
+during outages. The disk is a tmpfs of the quota and 1.3 GB, so this needs Linux's `unshare`.
 
 It prints each promise of `promises` with its figures, and exits with status 1 if one is broken.
 """
@@ -8,6 +11,7 @@ It prints each promise of `promises` with its figures, and exits with status 1 i
 import argparse
 import itertools
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,17 +23,19 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from benchmarks.soak_evidence import Machine, Office, small_disk
 from meltwatch_models.frames import read_image
 from meltwatch_models.model import Model
 from meltwatch_stream.clock import now_us
 from meltwatch_stream.control import Control
 from meltwatch_stream.recording.pixel_queue import QUEUE_BYTES
-from meltwatch_stream.store.folder import DataFolder
+from meltwatch_stream.store.folder import DATABASE, DataFolder
 from meltwatch_stream.store.job_totals import list_alarms
 from meltwatch_training.data.labels import list_entries
 from tests.producer import ReplayCamera
 from tests.rig.commands import Running
 from tests.rig.mosquitto import Mosquitto
+from tests.rig.waiting import until
 
 OUTAGE_S = 5
 
@@ -45,6 +51,7 @@ class Diary:
     memory_mb: list = field(default_factory=list)
     status: dict = None
     received: set = None
+    office: Office = None
 
 
 def film(data, fps):
@@ -78,7 +85,7 @@ def plc(broker, path, diary):
     diary.received = {(each["id"], each["revision"]) for each in alarms}
 
 
-def upsets(camera, broker, store, models, diary):
+def upsets(camera, broker, machine, store, models, diary):
     """An endless round of ways to fail, each with its cure."""
     successors = itertools.cycle(models)
 
@@ -94,9 +101,17 @@ def upsets(camera, broker, store, models, diary):
         Control(store).promote(next(successors).id, now=True)
         diary.swaps += 1
 
+    def stop_broker():
+        broker.stop()
+        machine.next_job()
+
+    office = diary.office
     return itertools.cycle(
         [
-            (broker.stop, broker.start),
+            (stop_broker, broker.start),
+            (office.import_inspection, lambda: None),
+            (office.fill_disk, office.free_disk),
+            (office.stall_archive, office.resume_archive),
             (unplug, plug_in),
             (swap, lambda: None),
             (broker.freeze, broker.thaw),
@@ -112,16 +127,22 @@ def soak(arguments, store, folder):
     diary, calm_s = Diary(), arguments.every_s - OUTAGE_S
     lines = ["allow_anonymous true", "persistence true", f"persistence_location {folder}/"]
     flags = ["--model", arguments.first, "--cell", "c1", "--data-dir", store.path, "--json"]
-    env = {"GENICAM_GENTL64_PATH": str(camera.folder), "MELTWATCH_RECORDING__QUOTA_GB": "2"}
+    env = {"GENICAM_GENTL64_PATH": str(camera.folder)}
+    env["MELTWATCH_RECORDING__QUOTA_GB"] = str(arguments.quota_gb)
+    env["MELTWATCH_RECORDING__KEEP_DAYS"] = str(arguments.keep_minutes / 1440)
     with (
         Mosquitto(folder, *lines) as broker,
         plc(broker, folder / "alarms", diary),
+        Machine(broker) as machine,
         Running("run", *flags, "--broker", broker.url, env=env) as running,
     ):
         process = psutil.Process(running.process.pid)
+        diary.office = Office(store, folder, machine)
         count = int(arguments.minutes * 60 / arguments.every_s)
+        until(lambda: "Data folder" in running.output, 60, "the monitor's start")
         time.sleep(calm_s)
-        for fail, heal in itertools.islice(upsets(camera, broker, store, models, diary), count):
+        rounds = upsets(camera, broker, machine, store, models, diary)
+        for fail, heal in itertools.islice(rounds, count):
             fail()
             time.sleep(OUTAGE_S)
             heal()
@@ -134,7 +155,7 @@ def soak(arguments, store, folder):
     return diary
 
 
-def promises(diary, store, fps):
+def promises(diary, store, fps, quota_bytes):
     """Whether each is kept, and its figures."""
     with store.reading() as db:
         alarms = list_alarms(db, 10**6)[::-1]
@@ -155,6 +176,8 @@ def promises(diary, store, fps):
         stored and stored == diary.received,
         f"each alarm revision is stored and received: {len(stored)} and {len(diary.received)}",
     )
+    largest_bytes = (store.path / DATABASE).stat().st_size  # only `--remove` shrinks it
+    yield from diary.office.promises(diary.status, alarms, quota_bytes, largest_bytes)
     changes = diary.status["settings"]
     yield changes == diary.swaps, f"each model swap takes effect: {changes} of {diary.swaps}"
     yield (
@@ -191,11 +214,20 @@ def main():
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--every-s", type=float, default=40, help="from upset to upset; 10 or more")
     parser.add_argument("--fps", type=float, default=2000)
+    parser.add_argument("--quota-gb", type=float, default=1)
+    parser.add_argument("--keep-minutes", type=float, default=5, help="stands for keep_days")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        store = DataFolder(Path(scratch, "data"), create=True)
+    if "SOAK_HAS_OWN_MOUNTS" not in os.environ:
+        again = ["unshare", "--map-root-user", "--mount", *sys.orig_argv]
+        os.execvpe(again[0], again, os.environ | {"SOAK_HAS_OWN_MOUNTS": "1"})
+    quota_bytes = int(arguments.quota_gb * 1e9)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        small_disk(Path(scratch, "disk"), quota_bytes) as disk,
+    ):
+        store = DataFolder(disk / "data", create=True)
         diary = soak(arguments, store, Path(scratch))
-        results = list(promises(diary, store, arguments.fps))
+        results = list(promises(diary, store, arguments.fps, quota_bytes))
     print(f"recording: {diary.status['recording']}")
     for kept, text in results:
         print("kept:  " if kept else "BROKEN:", text)

@@ -4,12 +4,12 @@ import threading
 
 import zstandard
 
-from meltwatch_models.errors import MeltwatchError
+from meltwatch_models.errors import InputError
 
 _own = threading.local()  # making a compressor takes longer than compressing a small frame
 
 
-class DamagedError(MeltwatchError):
+class DamagedError(InputError):
     """A stored frame or segment of verdicts is not what was written."""
 
 

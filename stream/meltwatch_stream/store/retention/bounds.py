@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from meltwatch_stream.store.folder import DataFolder
 from meltwatch_stream.store.labelling.labels import GOOD
+from meltwatch_stream.store.retention.eviction import protected_bytes
 
 GOOD_SHARE = 0.25
 """Of the quota."""
@@ -40,6 +41,8 @@ def bound_good_frames(
     A frame that a person labelled singly is never among them.
     """
     with folder.reading() as db:
+        if protected_bytes(db) <= GOOD_SHARE * quota_bytes:
+            return
         surplus = [*map(tuple, db.execute(_SURPLUS, (GOOD, GOOD_SHARE * quota_bytes)))]
     query = "UPDATE frames SET surplus = 1 WHERE id = ? AND label_id = ?"
     _in_turns(folder, query, surplus, go_on)
