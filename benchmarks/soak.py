@@ -212,7 +212,7 @@ def main():
     for name in ("data", "first", "second"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--every-s", type=float, default=40, help="from upset to upset; 10 or more")
+    parser.add_argument("--every-s", type=float, default=40, help="from upset to upset; 15 or more")
     parser.add_argument("--fps", type=float, default=2000)
     parser.add_argument("--quota-gb", type=float, default=1)
     parser.add_argument("--keep-minutes", type=float, default=5, help="stands for keep_days")

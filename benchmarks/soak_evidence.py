@@ -97,9 +97,9 @@ class Office:
         self._filler.unlink()
 
     def import_inspection(self):
-        """Of the last job: all inspected, and many findings in one second."""
+        """Of the last job: all inspected, and many findings in a second after any outage."""
         job, table = self._machine.jobs[-2], self._scratch / "ct.csv"
-        pores = "".join(f"{job},{2 + number / FINDINGS},pore\n" for number in range(FINDINGS))
+        pores = "".join(f"{job},{9 + number / FINDINGS},pore\n" for number in range(FINDINGS))
         table.write_text(f"job,time_s,label\n{job},,inspected\n{pores}")
         done = meltwatch("label", "import", table, "--data-dir", self._store.path, "--json")
         self.imports.append(min(row["with_pixels"] for row in json.loads(done.stdout)["rows"]))
