@@ -1,4 +1,10 @@
-"""Which augmentations? The protocol of Leyendecker et al. (2023)."""
+"""Which augmentations? The protocol of Leyendecker et al. (2023).
+
+The paper's results name seven of the augmentations. `flip`, `brightness`, `blur`, `erase` and `mix`
+stand for the families in its introduction, and all strengths are ours. The validation split chooses
+the advice, so its test figures are not flattered. A test set's shift is the mean Wasserstein
+distance of the pooled channels from those of the augmented training set, as in live drift.
+"""
 
 from dataclasses import asdict, replace
 from pathlib import Path

@@ -1,4 +1,11 @@
-"""Which balancer? The comparison of Dasari, Cheddad, Palmquist and Lundberg (2022)."""
+"""Which balancer? The comparison of Dasari, Cheddad, Palmquist and Lundberg (2022).
+
+The folds are dealt anew for each repeat. From a fold's training side come up to 70 good frames, and
+so few defects that 50 to 80% of the balanced class is synthetic. The whole untouched fold is the
+test, where the paper tested on 70 images. The repeats reuse the frames, so Friedman's and Nemenyi's
+tests speak of this data set; the intervals, which resample groups, speak of new material.
+Sensitivity does not decide the advice, because `train` sets its own threshold.
+"""
 
 from dataclasses import replace
 from functools import cache

@@ -1,4 +1,9 @@
-"""Which classifier stands imbalance? The comparison of Rafajlowicz (2018), with our learners."""
+"""Which classifier stands imbalance? The comparison of Rafajlowicz (2018), with our learners.
+
+Each entrant learns at every ratio from the largest such set with up to 200 good frames. Every pair
+meets on six criteria at every ratio; the more frequent winner takes the duel, and duels won give
+the rank. MND and scikit-learn's classifiers get raw pixels, unbalanced.
+"""
 
 from itertools import groupby
 from pathlib import Path
