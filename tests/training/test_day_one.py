@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from meltwatch_stream.alarms.rule import choose_rule
+from meltwatch_stream.simulator import SimulatedCell
 from meltwatch_training import Dataset, evaluate, train
 from meltwatch_training.data.darkness import unlit
 from meltwatch_training.data.splits import grouped_folds
@@ -48,6 +50,32 @@ def test_one_mislabelled_frame_sets_neither_the_threshold_nor_the_range():
     assert (new.score >= info.threshold).all()
     assert info.peak_range[1] < 3300
     assert "far from all other good frames: frame 60." in " ".join(training.warnings)
+
+
+def test_the_first_frame_of_a_track_does_not_set_the_threshold(small_sim):
+    cell = SimulatedCell(small_sim.model_copy(update={"episodes_per_minute": 0}))
+    steady = [at for at in range(50, 9000, 40) if cell.truth(at - 20).laser_on]
+    frames = [cell.frame(at) for at in [1, *steady] if cell.truth(at).laser_on][:120]
+    model = taught(frames).model
+    scores = model.predict(sim_frames_of(small_sim, "stubbing", 100)).score
+    assert np.mean(scores >= model.info.threshold) > 0.9
+
+
+@pytest.mark.parametrize("count", [30, 120])
+def test_a_short_reference_leaves_room_above_its_threshold_for_the_alarm_budget(count):
+    info = taught(pools(["ok"] * count)).model.info
+    assert info.threshold == pytest.approx(0.99, abs=1e-3)
+    assert choose_rule(info, info.threshold, 6, 0.1, None).summary.false_alarms_per_hour <= 1
+
+
+def test_frames_with_a_mean_of_zero_are_learned_as_well_as_others():
+    def centred(labels, seed):
+        frames = pools(labels, seed=seed).astype(np.float32)
+        return frames - frames.mean(axis=(1, 2), keepdims=True)
+
+    model = taught(centred(["ok"] * 120, 0)).model
+    flagged = model.predict(centred(["ok", "wide"] * 20, 1)).score >= model.info.threshold
+    assert flagged.tolist() == [False, True] * 20
 
 
 def test_evaluate_leaves_out_a_dark_frame_and_says_so():

@@ -72,6 +72,11 @@ def test_an_impossible_latency_budget_names_the_fastest_learner(known_costs):
         train(DATASET, TrainSettings(budget_us=1))
 
 
+def test_the_default_budget_never_refuses_to_train(known_costs, monkeypatch):
+    monkeypatch.setattr("meltwatch_training.fitting.selection.default_budget_us", lambda _: 1)
+    assert train(DATASET, TrainSettings(folds=2)).result.recipe.model == "polar-forest"
+
+
 def test_a_named_learner_runs_over_the_latency_budget_with_a_warning():
     settings = TrainSettings(model="polar-forest", rotation_deg=0, budget_us=0.001)
     assert "over the budget of 0.001" in train(DATASET, settings).warnings[0]

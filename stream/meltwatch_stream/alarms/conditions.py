@@ -55,7 +55,7 @@ class Conditions:
         self._input: str | None = None
         self._expected: Collection[str] = ()
         self._missing = MissingSignals()
-        self.view = View()
+        self.view = self._worst_view = View()
         self._last: dict[AlarmKind, tuple[float, dict[str, Any]]] = {}
 
     def observe(self, batch: Batch, verdicts: Verdicts) -> None:
@@ -80,6 +80,8 @@ class Conditions:
             self._calm("optics", math.inf)  # an acknowledged lesser alarm must not hide this one
         self.view = view
         if view.hint:
+            if "optics" not in self._book.active or view.excess >= self._worst_view.excess:
+                self._worst_view = view
             self._hold("optics", view.hint, at_s, frame.seq, frame.context, frame.t_us)
 
     def observe_inputs(self, trouble: str | None, expected_signals: Collection[str]) -> None:
@@ -144,6 +146,8 @@ class Conditions:
         self, kind: AlarmKind, text: str, now_s: float, seq: int, context: Context | None, t_us: int
     ) -> None:
         facts = {"last_seq": seq, "last_us": t_us, "hint": text}
+        if kind == "optics":  # the record keeps the largest change, not the way back from it
+            facts["hint"] = self._worst_view.hint
         self._last[kind] = now_s, facts
         if kind in FAULT_KINDS or (kind == "optics" and self.view.blocks):
             self.faults[kind] = text

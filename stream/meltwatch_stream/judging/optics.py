@@ -34,6 +34,8 @@ class View(NamedTuple):
     hint: str | None = None
     in_doubt: bool = False
     """A large change has been seen, but not yet in every part."""
+    excess: float = 0
+    """The change that `hint` tells of, in units of ordinary wander."""
 
     @property
     def blocks(self) -> bool:
@@ -113,24 +115,24 @@ class OpticsTracker:
         what = self._describe(change, explained)
         if not explained:
             advice = "and the pool's shape has changed; check the laser's power and the window"
-            return View(_report(change, "uncorrected"), None, f"{what}, {advice}"), 1
+            hint = f"{what}, {advice}"
+            return View(_report(change, "uncorrected"), None, hint, excess=excess), 1
         advice = (
             "check the window, the laser's power and the camera's mount, or take this view as "
             "the baseline, under Set-up in the console"
         )
         correctable = self._is_correctable(change)
-        if not (
-            correctable or before.blocks
-        ):  # frames go unjudged only when no part leaves a doubt
+        # Frames go unjudged only when no part leaves a doubt.
+        if not (correctable or before.blocks):
             correctable = any(self._is_correctable(self._compare(each)[0]) for each in parts)
             if correctable and not (before.hint or before.in_doubt):  # that part may hold the step
                 return View(_report(change, "steady"), in_doubt=True), 1
         if correctable:
             correction = self._reference.correction(change, self._size, self._baseline)
             hint = f"{what}; frames are corrected for it, but {advice}"
-            return View(_report(change, "corrected"), correction, hint), 1
+            return View(_report(change, "corrected"), correction, hint, excess=excess), 1
         hint = f"{what}, which is too much to judge frames; {advice}"
-        return View(_report(change, "uncorrectable"), None, hint), 1
+        return View(_report(change, "uncorrectable"), None, hint, excess=excess), 1
 
     def _compare(self, picture: Floats) -> tuple[ViewChange, bool]:
         change, explained = self._reference.explain(picture)

@@ -30,7 +30,7 @@ def model():
     return train(pool_dataset(size=SIZE, ok=300, wide=20)).model
 
 
-def monitored(model, frames, batch=50, timed=True):
+def monitored(model, frames, batch=50, timed=True, state="raised"):
     """The verdicts, the alarms that were raised, and the detection as it ends."""
     recipe = Recipe("default", model, model.info.threshold, CameraSettings(), PoolSettings())
     judge, verdicts, alarms = Judge(recipe, 0, LaserSettings(), "r", lambda _: None, WORKER), [], []
@@ -46,7 +46,7 @@ def monitored(model, frames, batch=50, timed=True):
         detection.observe(part, judged, recipe)
         detection.review(at_s[-1], seqs.stop, None)
         verdicts += [each.verdict for each in judged.messages]
-    return np.array(verdicts), [each for each in alarms if each.state == "raised"], detection
+    return np.array(verdicts), [each for each in alarms if each.state == state], detection
 
 
 def after(changed):
@@ -108,6 +108,13 @@ def test_past_what_can_be_corrected_frames_are_unknown_until_the_view_is_back(mo
     verdicts, _, detection = monitored(model, np.concatenate([frames, GOOD]))
     assert np.mean(verdicts[260:] == "ok") > 0.95
     assert (detection.faults, detection.optics.state) == ({}, "steady")
+
+
+def test_a_cleared_alarm_tells_of_the_largest_change(model):
+    frames = np.concatenate([after(dimmed(GOOD, 0.8)), GOOD])
+    cleared = monitored(model, frames, batch=5, state="cleared")[1]
+    [hint] = [each.hint for each in cleared if each.kind == "optics"]
+    assert "20% dimmer, which is too much to judge frames" in hint
 
 
 def test_a_dimmed_pool_is_never_named_as_a_known_defect(model):

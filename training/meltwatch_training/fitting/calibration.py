@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from meltwatch_training.arrays import Mask, Names, Reals
 
-_LEAST_RANK_SPREAD = 0.2
+_LEAST_RANK_SPREAD = 0.4
 """Or the scores of a very steady process would all round to 1 just above the threshold."""
 _LONGEST_EPISODE = 2
 """A group counts for at most this many times the defects of a usual group with defects."""
@@ -47,11 +47,10 @@ class Calibration:
         return cls(slope, float(offset) - slope * centre)
 
     @classmethod
-    def to_rank(cls, margins: Reals) -> Self:
-        """A smooth rank among good frames: a logistic curve through their median and top tenth."""
-        middle, high = np.quantile(margins, [0.5, 0.9])
-        slope = float(np.log(9) / max(high - middle, _LEAST_RANK_SPREAD))
-        return cls(slope, -slope * float(middle))
+    def to_rank(cls, middle: float, top: float) -> Self:
+        """A smooth rank among good frames: 0.5 at their median, and 0.99 at their top hundredth."""
+        slope = float(np.log(99) / max(top - middle, _LEAST_RANK_SPREAD))
+        return cls(slope, -slope * middle)
 
     def __call__(self, margins: Reals) -> Reals:
         return np.asarray(expit(self.slope * margins.astype(np.float64) + self.offset))

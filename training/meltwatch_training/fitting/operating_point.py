@@ -47,11 +47,13 @@ class OperatingPoint:
                 for fold, (_, scorer) in enumerate(result.scorers)
             ]
             allowance = later_novelty(novelty, np.concatenate(learned), spacing_s(dataset, indices))
-            calibration = Calibration.to_rank(margin)
+            middle, outliers = float(np.median(margin)), thresholds.count_outliers(novelty)
             margin, novelty = margin + np.log(allowance), novelty * allowance
+            calibration = Calibration.to_rank(middle, thresholds.top(margin, 0.01, outliers))
         else:
             calibration = Calibration.to_probability(margin, defect, groups)
-        score, outliers = calibration(margin), thresholds.count_outliers(margin[~defect])
+            outliers = thresholds.count_outliers(margin[~defect])
+        score = calibration(margin)
         if settings.min_recall is None:
             rate = settings.false_alarm_rate or DEFAULT_FALSE_ALARM_RATE
             threshold = thresholds.for_false_alarms(score[~defect], rate, outliers)

@@ -82,10 +82,12 @@ class Search:
             best = self._enter(model, best, entrants)
         if not entrants:
             fastest = min(self.trials, key=lambda trial: trial.latency_us or np.inf)
-            raise InputError(
-                f"no learner fits {self.budget_us:g} µs a frame; the fastest here is "
-                f"{fastest.recipe.model} at {fastest.latency_us:.1f} µs, so raise --budget-us"
-            )
+            if self._settings.budget_us:
+                raise InputError(
+                    f"no learner fits {self.budget_us:g} µs a frame; the fastest here is "
+                    f"{fastest.recipe.model} at {fastest.latency_us:.1f} µs, so raise --budget-us"
+                )
+            entrants.append(fastest.recipe)
         if best is None:
             quickest = min(entrants, key=lambda recipe: self._cost(recipe).fit_s)
             self.trials = [trial for trial in self.trials if trial.recipe != quickest]

@@ -6,6 +6,7 @@ from scipy.stats import rankdata
 from meltwatch_models.view import STRETCH_FRAMES, STRETCH_S, ViewChange, ViewReference
 from meltwatch_training.arrays import Images, Ints, Reals
 from meltwatch_training.data.dataset import Dataset
+from meltwatch_training.fitting.thresholds import count_outliers, top
 
 _WANDER_SHIFT, _WANDER_BRIGHTNESS = 0.035, 0.12
 _DISTINCT_PER_S = 25
@@ -41,7 +42,8 @@ def later_novelty(held_out: Reals, learned: Reals, spacing: float | None) -> flo
     beyond those. And a short reference lacks the rarer good frames, so its top hundredth is taken
     to reach at least twice its median with 400 distinct frames, and 1.2 times with 10,000.
     """
-    usual, high = np.quantile(held_out, [0.5, 0.99]) + 1e-6
+    usual = np.median(held_out) + 1e-6
+    high = top(held_out, 0.01, count_outliers(held_out)) + 1e-6
     distinct = len(held_out) * min(1.0, _DISTINCT_PER_S * (spacing or 1))
     drift = max(usual / (np.median(learned) + 1e-6), 1)
     rare = max((1 + _UNSEEN_SPREAD / distinct**0.5) * usual / high, 1)

@@ -23,13 +23,17 @@ def count_outliers(margins: Reals) -> int:
     return beyond if beyond <= _MOST_OUTLIERS else 0
 
 
+def top(good: Reals, rate: float, outliers: int) -> float:
+    """The value that `rate` of new good frames are expected to exceed, or the highest there is."""
+    return float(np.sort(good)[-max(outliers + 1, int(rate * (len(good) + 1)))])
+
+
 def for_false_alarms(good: Reals, rate: float, outliers: int = 0) -> float:
     """The lowest threshold expected to flag at most `rate` of new good frames.
 
     With too few frames for that rate, it lies just above all but the `outliers`.
     """
-    rank = max(outliers + 1, int(rate * (len(good) + 1)))
-    score = float(np.sort(good)[-rank])
+    score = top(good, rate, outliers)
     return score + _clearance(score)
 
 

@@ -27,14 +27,14 @@ class Alignment:
 
     size: Size
     scale: float
-    """One over the mean pixel of a usual good frame."""
+    """One over the mean size of a usual good frame's pixels, which may be negative."""
     centre: Floats
     """Where that frame's bright part lies: (down, across), as shares of the sides."""
 
     @classmethod
     def fit(cls, good: Images) -> Self:
         sample, size = good[:: 1 + len(good) // _SAMPLE], Size(*good.shape[1:])
-        level = float(np.median(np.abs(sample.mean(axis=(1, 2), dtype=np.float64))))
+        level = float(np.median(np.abs(sample).mean(axis=(1, 2), dtype=np.float64)))
         unplaced = cls(size, 1 / (level or 1), np.zeros(2, np.float32))
         return cls(size, unplaced.scale, np.median(unplaced._locate(sample)[2], axis=0))
 
