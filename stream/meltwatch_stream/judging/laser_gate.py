@@ -14,6 +14,7 @@ _OFF_SHARE = 0.85
 _TRAINED_SHARE, _GLOW_SHARE = 0.65, 0.9
 _RECENT_SHARE, _RECENT_S = 0.45, 30.0
 _FADED_SHARE, _GLOW_S = 0.7, 5.0
+_RETURN_FACTOR, _LONGEST_STEP_S = 2, 0.5
 _FROZEN_FRAMES, _FROZEN_S = 3, 0.5
 _USUAL_FULL_SCALES = frozenset({1023, 4095, 16383, 65535})
 
@@ -47,6 +48,9 @@ class LaserGate:
         self._trained_peak = trained_peak or -math.inf
         self._level_is_trained = not self._level_proven
         self._glow: tuple[float, float] | None = None
+        self._faintest, self._returned_s, self._last_s = math.inf, 0.0, -math.inf
+        self._said_on = -math.inf, -math.inf, -math.inf
+        """The last peak with the laser said to be on, the lowest since, and that frame's time."""
         self._on = False
         self._recent_contrast, self._recent_s = 0.0, -math.inf
         self._signature = (0.0, 0.0, -1.0)
@@ -54,7 +58,8 @@ class LaserGate:
 
     def follow(self, earlier: "LaserGate") -> None:
         """Carry on from the gate of the previous model, as if there had been no change."""
-        self._on, self._glow = earlier._on, earlier._glow
+        self._on, self._glow, self._said_on = earlier._on, earlier._glow, earlier._said_on
+        self._faintest, self._returned_s = earlier._faintest, earlier._returned_s
         self._recent_contrast, self._recent_s = earlier._recent_contrast, earlier._recent_s
         self._signature, self._repeats = earlier._signature, earlier._repeats
         self._still_since_s = earlier._still_since_s
@@ -75,15 +80,24 @@ class LaserGate:
             in_view = contrast > noises * noise and contrast > _MIN_CONTRAST * mean
             said = None if context is None or context.stale else context.laser_on
             said_on, said_off = said is True, said is False
-            glows = said_off and peak < _GLOW_SHARE * self._trained_peak
+            if said_on:
+                self._said_on = peak, peak, now_s
+            glows = said_off and (
+                self._fades(peak, now_s) or peak < _GLOW_SHARE * self._trained_peak
+            )
             self._on = in_view and not glows and self._bright(peak, contrast, now_s)
             if (signature := (core, mean, noise)) == self._signature:
                 self._repeats += 1
             else:
                 self._signature, self._repeats, self._still_since_s = signature, 1, now_s
 
-            if self._on or not in_view:
-                self._glow = None
+            returns = False
+            if self._on:
+                self._glow, self._faintest, self._returned_s = None, math.inf, 0.0
+            else:
+                returns = self._keeps_returning(contrast, in_view and not said_off, now_s)
+                if not in_view:
+                    self._glow = None
 
             if not math.isfinite(mean):
                 sight = Sight.INVALID
@@ -92,7 +106,8 @@ class LaserGate:
             elif not (in_view or self._always_on):
                 sight = Sight.DARK if said_on else Sight.IDLE
             elif not (self._on or said_on or self._always_on) and (self._level_proven or glows):
-                sight = Sight.DIM if self._lingers(contrast, now_s) and not said_off else Sight.IDLE
+                stays = self._lingers(contrast, now_s) or returns
+                sight = Sight.DIM if stays and not said_off else Sight.IDLE
             elif self._repeats >= _FROZEN_FRAMES and now_s - self._still_since_s >= _FROZEN_S:
                 sight = Sight.FROZEN
             else:
@@ -100,11 +115,26 @@ class LaserGate:
             sights.append(sight)
         return sights
 
+    def _fades(self, peak: float, now_s: float) -> bool:
+        """Whether the picture has only got dimmer since the laser was said to be on just now."""
+        last, lowest, then_s = self._said_on
+        self._said_on = last, min(lowest, peak), then_s
+        return peak < min(_GLOW_SHARE * last, lowest / _OFF_SHARE) and now_s - then_s < _GLOW_S
+
     def _lingers(self, contrast: float, now_s: float) -> bool:
         """Whether a dim patch has stopped fading, as an afterglow does not."""
         if self._glow is None or contrast < _FADED_SHARE * self._glow[0]:
             self._glow = contrast, now_s
         return self._level_is_trained and now_s - self._glow[1] > _GLOW_S
+
+    def _keeps_returning(self, contrast: float, in_view: bool, now_s: float) -> bool:
+        """Whether a dim patch lights up again and again, as the pool of short tracks does."""
+        step_s, self._last_s = min(now_s - self._last_s, _LONGEST_STEP_S), now_s
+        self._faintest = min(self._faintest, contrast)
+        if not (in_view and contrast > _RETURN_FACTOR * self._faintest):
+            return False
+        self._returned_s += step_s
+        return self._level_is_trained and self._returned_s > _GLOW_S
 
     def _bright(self, peak: float, contrast: float, now_s: float) -> bool:
         share = _OFF_SHARE if self._on else 1

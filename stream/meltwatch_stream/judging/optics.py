@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ class OpticsTracker:
             self._samples.append(images[index])
             if len(self._samples) < _PART_FRAMES:
                 continue
-            self._parts.append(np.add.reduce(self._samples) / np.float32(_PART_FRAMES))
+            self._parts.append(np.array(self._samples))
             self._samples.clear()
             self._parts_due -= 1
             if self._parts_due <= 0 and self._result is None:
@@ -100,12 +101,14 @@ class OpticsTracker:
     def _take(self, result: Future[tuple[View, int]]) -> None:
         (self.view, self._parts_due), self._result = result.result(_WAIT_S), None
 
-    def _assess(self, parts: list[Floats], before: View) -> tuple[View, int]:
+    def _assess(self, stacks: list[Floats], before: View) -> tuple[View, int]:
         """The view that a stretch shows, and after how many parts to look again."""
+        parts = [each.mean(axis=0) for each in stacks]
         change, explained = self._compare(np.mean(parts, axis=0))
         excess = self._excess(change, explained)
         if before.hint is None:
-            lasting = excess > 1 and all(self._excess(*self._compare(each)) > 1 for each in parts)
+            shown = chain(parts, map(_brighter_half, stacks))
+            lasting = excess > 1 and all(self._excess(*self._compare(each)) > 1 for each in shown)
         elif (before.correction or before.blocks) and not explained:
             return before, 1  # a passing defect says nothing about the optics
         else:
@@ -117,10 +120,7 @@ class OpticsTracker:
             advice = "and the pool's shape has changed; check the laser's power and the window"
             hint = f"{what}, {advice}"
             return View(_report(change, "uncorrected"), None, hint, excess=excess), 1
-        advice = (
-            "check the window, the laser's power and the camera's mount, or take this view as "
-            "the baseline, under Set-up in the console"
-        )
+        advice = "check the window, laser power and mount, or take a baseline under Set-up"
         correctable = self._is_correctable(change)
         # Frames go unjudged only when no part leaves a doubt.
         if not (correctable or before.blocks):
@@ -158,6 +158,12 @@ class OpticsTracker:
             beyond["right"] = beyond["down"] = change.shift / self._shift
         shown = ViewChange(**change.model_dump(include={n for n in beyond if beyond[n] > _STAYS}))
         return f"the picture is {shown}"
+
+
+def _brighter_half(images: Floats) -> Floats:
+    """Their mean. A window dims every frame, and an afterglow or a dim defect only some."""
+    order = np.argsort(images.max(axis=(1, 2)))
+    return np.asarray(images[order[len(order) // 2 :]].mean(axis=0))
 
 
 def _report(change: ViewChange, state: OpticsState) -> Optics:

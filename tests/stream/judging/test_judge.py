@@ -31,9 +31,8 @@ def judged(frames, model=None, context=None, fps=200, batch=64, **pool):
     for start in range(0, len(frames), batch):
         part = list(frames[start : start + batch])
         seqs = range(start, start + len(part))
-        taken = TimedBatch(
-            Batch(part, seqs), None, start, [seq / fps for seq in seqs], [context] * len(part)
-        )
+        said = [context[seq] if isinstance(context, list) else context for seq in seqs]
+        taken = TimedBatch(Batch(part, seqs), None, start, [seq / fps for seq in seqs], said)
         verdicts = judge.judge(taken, judge.measure(taken))
         messages += verdicts.messages
     return messages, verdicts.problem
@@ -113,6 +112,13 @@ def test_darkness_is_a_fault_only_while_fresh_context_says_that_the_laser_is_on(
     }
     assert problem[0] == "picture"
     assert set(verdicts_of(dark, model, STALE_ON)) == {"idle"}
+
+
+def test_a_long_afterglow_is_idle_once_the_context_says_so_and_a_new_pool_is_not(good):
+    fading = (good[20:40] * np.linspace(0.75, 0.6, 20)[:, None, None]).astype(np.uint16)
+    said = [ON] * 20 + [Context(stale=False, laser_on=False)] * 30
+    verdicts = verdicts_of([*good[:20], *fading, *good[40:50]], None, said)
+    assert verdicts == ["unknown"] * 20 + ["idle"] * 20 + ["unknown"] * 10
 
 
 def test_either_the_picture_or_the_context_gets_a_frame_judged(model, good):

@@ -134,6 +134,24 @@ def test_a_short_dip_is_no_lasting_change(model):
     assert "optics" not in [each.kind for each in monitored(model, frames)[1]]
 
 
+def test_frequent_afterglows_are_no_dirty_window(model):
+    frames = GOOD.copy()
+    glowing = np.arange(len(frames)) % 12 < 4
+    frames[glowing] = dimmed(frames[glowing], 0.7)
+    assert "optics" not in [each.kind for each in monitored(model, frames)[1]]
+
+
+@pytest.mark.parametrize("light", [0.5, 0.03])
+def test_a_dark_window_is_not_taken_for_laser_off_when_tracks_are_short(model, light):
+    frames = after(dimmed(GOOD, light))
+    pause = np.arange(len(frames)) % 25 >= 20
+    frames[pause] = np.random.default_rng(0).normal(200, 20, frames[pause].shape) * light
+    verdicts, alarms, _ = monitored(model, frames, batch=2)
+    assert set(verdicts[175:195]) == {"unknown"}
+    assert set(verdicts[pause]) == {"idle"}
+    assert "picture" in [each.kind for each in alarms]
+
+
 @pytest.mark.parametrize("batch", [1, 7, 128])
 def test_a_replay_does_not_depend_on_its_batches(model, batch):
     frames = after(dimmed(GOOD, 0.8))
