@@ -42,10 +42,10 @@ def later_novelty(held_out: Reals, learned: Reals, spacing: float | None) -> flo
     beyond those. And a short reference lacks the rarer good frames, so its top hundredth is taken
     to reach at least twice its median with 400 distinct frames, and 1.2 times with 10,000.
     """
-    usual = np.median(held_out) + 1e-6
+    usual = float(np.median(held_out)) + 1e-6
     high = top(held_out, 0.01, count_outliers(held_out)) + 1e-6
     distinct = len(held_out) * min(1.0, _DISTINCT_PER_S * (spacing or 1))
-    drift = max(usual / (np.median(learned) + 1e-6), 1)
+    drift = max(usual / (float(np.median(learned)) + 1e-6), 1)
     rare = max((1 + _UNSEEN_SPREAD / distinct**0.5) * usual / high, 1)
     return float(min(drift * rare, _MOST_ALLOWANCE))
 
