@@ -70,7 +70,9 @@ class ModelInfo(BaseModel):
         (), description="(threshold, false-alarm rate) pairs, thresholds ascending."
     )
     plain_score: float | None = Field(
-        None, description="The median score of the labelled defects in validation."
+        None,
+        description="The median score of the labelled defects in validation; for a novelty "
+        "model, the score at three times its novelty threshold.",
     )
     burst_frames: float = Field(
         1, ge=1, description="How many good frames in a row tend to score high together."

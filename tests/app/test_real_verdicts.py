@@ -70,6 +70,14 @@ def test_one_black_frame_among_120_of_the_wall_costs_no_recall(real_data):
     assert flags(model, wall.frames[wall.porous]).mean() > 0.7
 
 
+def test_frames_with_a_mean_of_zero_cost_no_recall(real_data):
+    wall = Wall(real_data)
+    frames = wall.frames.astype(np.float32)
+    frames -= frames.mean(axis=(1, 2), keepdims=True)
+    model = taught(frames[~wall.porous][200:320], DED_FPS)
+    assert flags(model, frames[wall.porous]).mean() > 0.7
+
+
 def test_steady_welds_stay_quiet_on_their_second_halves(real_data):
     flagged = [
         flags(taught(first.astype(np.float32), ARC_FPS), second.astype(np.float32))

@@ -65,17 +65,7 @@ def test_the_first_frame_of_a_track_does_not_set_the_threshold(small_sim):
 def test_a_short_reference_leaves_room_above_its_threshold_for_the_alarm_budget(count):
     info = taught(pools(["ok"] * count)).model.info
     assert info.threshold == pytest.approx(0.99, abs=1e-3)
-    assert choose_rule(info, info.threshold, 6, 0.1, None).summary.false_alarms_per_hour <= 1
-
-
-def test_frames_with_a_mean_of_zero_are_learned_as_well_as_others():
-    def centred(labels, seed):
-        frames = pools(labels, seed=seed).astype(np.float32)
-        return frames - frames.mean(axis=(1, 2), keepdims=True)
-
-    model = taught(centred(["ok"] * 120, 0)).model
-    flagged = model.predict(centred(["ok", "wide"] * 20, 1)).score >= model.info.threshold
-    assert flagged.tolist() == [False, True] * 20
+    assert choose_rule(info, info.threshold, 6, 0.1, 1).summary.false_alarms_per_hour <= 1
 
 
 def test_evaluate_leaves_out_a_dark_frame_and_says_so():

@@ -18,6 +18,7 @@ from meltwatch_training.settings import DEFAULT_FALSE_ALARM_RATE
 NOVELTY_RATE = 0.005
 _CURVE_POINTS = 40
 _EVERY = 3
+_PLAIN_NOVELTY = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class OperatingPoint:
     scored: ScoredFrames
     outliers: Ints
     """The good frames that scored too high to be believed, and do not bear on the threshold."""
+    ranks_novelty: bool
 
     @classmethod
     def choose(cls, validation: Validation, result: OutOfFold) -> Self:
@@ -73,6 +75,7 @@ class OperatingPoint:
             indices,
             ScoredFrames(names[validation.labels[indices]], defect, groups, score, kinds),
             indices[~defect][np.argsort(-margin[~defect])[:outliers]],
+            len(dataset.classes) == 1,
         )
 
     @property
@@ -85,10 +88,14 @@ class OperatingPoint:
 
     @property
     def plain_score(self) -> float | None:
-        """The median score of the defects. Each group with defects counts once."""
+        """The median score of the defects. Each group with defects counts once.
+
+        A novelty model knows none, and takes a frame far beyond its novelty threshold for one.
+        """
         defects = self.scored.only(self.scored.defect)
         if not len(defects.score):
-            return None
+            far = np.log([_PLAIN_NOVELTY * self.novelty_threshold])
+            return float(self.calibration(far)[0]) if self.ranks_novelty else None
         _, group_of, counts = np.unique(defects.groups, return_inverse=True, return_counts=True)
         weights = 1 / counts[group_of]
         return float(np.quantile(defects.score, 0.5, weights=weights, method="inverted_cdf"))
