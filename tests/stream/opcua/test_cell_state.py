@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import get_args
 
@@ -58,8 +59,16 @@ def test_the_tables_cover_the_messages():
 
 def test_the_manual_lists_every_variable():
     page = (Path(__file__).parents[3] / "docs" / "opcua.md").read_text("utf-8")
-    for name, variable in (OUTPUTS | INPUTS).items():
-        assert f"| `{name}` | {variable.type} | {variable.meaning.rstrip('.')} |" in page
+    rows = re.findall(r"(?m)^\| (`[A-Z].*) \| (\w+) \| (.*) \|$", page)
+    listed = {}
+    for names, type_, meaning in rows:
+        for name in re.findall("`(.*?)`", names):  # variables that are alike share a row
+            word = name.partition(".")[2].lower()
+            own = meaning.replace("that kind", f"kind {word}")
+            listed[name] = type_, own.replace("for that cause", f"as {word}")
+    assert listed == {
+        name: (each.type, each.meaning.rstrip(".")) for name, each in (OUTPUTS | INPUTS).items()
+    }
 
 
 def test_one_defect_among_good_frames_is_held_for_the_plc():

@@ -169,7 +169,11 @@ def one_per_finding(frames: list[LabelledFrame]) -> list[LabelledFrame]:
 
 
 def _sample_test(db: Db) -> Callable[[Row, float | None], bool]:
-    """Whether a frame may count toward thresholds and rates, given its camera's rate."""
+    """Whether a frame may count toward thresholds and rates, given its camera's rate.
+
+    Sampled frames count, unless a person labelled them as an alarm or as a mostly flagged good
+    range. In a reference job or an inspected region they always do.
+    """
     fields = ", ".join(f"json_extract(message, '$.{f}')" for f in ("run", "first_seq", "last_seq"))
     alarm_ends = {row[:2]: row[2] for row in db.execute(f"SELECT {fields} FROM alarms")}
 
