@@ -48,8 +48,14 @@ def sense(port, inputs, monitor_pid, values_per_s):
             sent += len(values)
 
 
+def reading_s():
+    """The processor time of the thread that reads and maps the messages."""
+    ids = [each.native_id for each in threading.enumerate() if each.name == "meltwatch-topics"]
+    return sum(t.user_time + t.system_time for t in psutil.Process().threads() if t.id in ids)
+
+
 def one_round(arguments, broker, inputs):
-    """Microseconds per frame, and the values that came per second of processor time."""
+    """Microseconds per frame, values per second of processor time, and the reader's share."""
     sensors = multiprocessing.get_context("spawn").Process(
         target=sense, args=(broker.port, inputs, psutil.Process().pid, arguments.values_per_s)
     )
@@ -68,12 +74,13 @@ def one_round(arguments, broker, inputs):
                 if status is not (status := monitor.status) and status.frames.judged:
                     values = sum(each.messages * len(each.values) for each in status.inputs)
                     if values or not inputs:
-                        marks.append((time.process_time(), status.frames.judged, values))
+                        judged = status.frames.judged
+                        marks.append((time.process_time(), judged, values, reading_s()))
             monitor.stop()
             thread.join()
     sensors.terminate()
-    cpu_s, frames, values = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
-    return 1e6 * cpu_s / frames, values / cpu_s
+    cpu_s, frames, values, read_s = (b - a for a, b in zip(marks[0], marks[-1], strict=True))
+    return 1e6 * cpu_s / frames, values / cpu_s, read_s / cpu_s
 
 
 if __name__ == "__main__":
@@ -90,11 +97,11 @@ if __name__ == "__main__":
         for _ in range(arguments.rounds):
             for shape, inputs in SHAPES.items():
                 found[shape].append(one_round(arguments, broker, inputs))
-    plain_us = median(us for us, _ in found["no signals"])
+    plain_us = median(us for us, *_ in found["no signals"])
     for shape, rounds in found.items():
-        costs_us, rates = zip(*rounds, strict=True)
+        costs_us, rates, shares = zip(*rounds, strict=True)
         print(
             f"{shape}: {median(costs_us):.1f} µs a frame ({min(costs_us):.1f} to "
             f"{max(costs_us):.1f}), {plain_us / median(costs_us):.0%} of the throughput, "
-            f"{median(rates):.0f} values/s"
+            f"{median(rates):.0f} values/s, {median(shares):.1%} of the time in the reader"
         )
