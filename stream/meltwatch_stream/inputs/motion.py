@@ -5,6 +5,8 @@ from operator import itemgetter
 
 _LONGEST_GAP_US = 1_200_000
 _LATE_US = 100_000
+_STEP_US = 30_000
+"""The shortest step for a speed, since messages without a time may be read in bunches."""
 _KEPT_US = 500_000
 _time_of = itemgetter(0)
 
@@ -38,13 +40,21 @@ class AxisMotion:
         last_us, last_mm = samples[place - 1]
         if place < len(samples):
             speed = _speed(samples[place - 1], samples[place])
-        elif place >= 3 and t_us - last_us <= (last_us - samples[-3][0]) / 2 + _LATE_US:
-            # The slower of two steps, and none at a turn: a jump or a burst must not fling it.
-            steps = _speed(*samples[-3:-1]), _speed(*samples[-2:])
-            speed = min(steps, key=abs) if steps[0] * steps[1] > 0 else 0
         else:
-            speed = 0
+            speed = self._last_speed(t_us)
         return round(last_mm + speed * (t_us - last_us), 4) if speed else None
+
+    def _last_speed(self, t_us: int) -> float:
+        """The slower of two steps, and none at a turn: a jump must not fling the head."""
+        points = [self._samples[-1]]
+        while len(points) < 3:
+            if not (place := bisect_right(self._samples, points[0][0] - _STEP_US, key=_time_of)):
+                return 0
+            points.insert(0, self._samples[place - 1])
+        first, middle, last = points
+        steps = _speed(first, middle), _speed(middle, last)
+        is_overdue = t_us - last[0] > (last[0] - first[0]) / 2 + _LATE_US
+        return 0 if is_overdue or steps[0] * steps[1] <= 0 else min(steps, key=abs)
 
 
 def _speed(earlier: tuple[int, float], later: tuple[int, float]) -> float:

@@ -1,5 +1,6 @@
 """Listening to the equipment's own MQTT topics."""
 
+import io
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -14,7 +15,7 @@ from meltwatch_stream.mqtt.client import KEEPALIVE_S, Credentials, refusal, refu
 from meltwatch_stream.settings.schema import MqttSettings
 
 _RETRY_S = 0.5
-_GATHER_S = 0.004
+_GATHER_S = 0.01
 
 
 class TopicReader:
@@ -40,15 +41,19 @@ class TopicReader:
         client = self._client
         while not self._closing.is_set():
             try:
+                client.ahead = io.BytesIO()
                 client.reconnect()
             except (OSError, UnicodeError) as error:
                 self._say(getattr(error, "strerror", None) or str(error))
             # Waking for each message of a fast sensor would cost more than reading it.
             while client.socket() and not self._closing.wait(_GATHER_S):
-                client.loop(0.1)
+                client.loop_read()
                 while not client.drained and client.socket() and not self._closing.is_set():
                     client.loop_read()
                     client.loop_misc()
+                client.loop_misc()
+                if client.want_write():
+                    client.loop_write()
             if not any(feed.outage for feed in self._feeds):
                 self._say("the connection was closed")
             self._closing.wait(_RETRY_S)

@@ -1,5 +1,6 @@
 """paho's client, set up for a cell and extended where its public interface has no way."""
 
+import io
 import socket
 import ssl
 from collections.abc import Sequence
@@ -29,6 +30,10 @@ class CellClient(Client):
     drained = True
     """Whether the last read found nothing more."""
 
+    ahead: io.BytesIO | None = None
+    """If set, the socket is read in blocks. paho asks three times for each message, and each
+    call costs a thread the GIL."""
+
     def publish_many(self, topic: str, payloads: Sequence[bytes]) -> None:
         """Queue QoS 0 messages as one write, a tenth of the cost of `publish` for each."""
         headers = _headers(topic)
@@ -47,7 +52,11 @@ class CellClient(Client):
         # paho would hold all of a 256 MB message. Its start is enough to count it as oversized.
         del self._in_packet["packet"][2 * MAX_INBOUND_BYTES :]
         self.drained = True
-        received = super()._sock_recv(min(bufsize, MAX_INBOUND_BYTES))
+        if self.ahead is None:
+            received = super()._sock_recv(min(bufsize, MAX_INBOUND_BYTES))
+        elif not (received := self.ahead.read(bufsize)):
+            self.ahead = io.BytesIO(super()._sock_recv(MAX_INBOUND_BYTES))
+            received = self.ahead.read(bufsize)
         self.drained = False
         return received
 

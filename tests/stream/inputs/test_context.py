@@ -112,6 +112,13 @@ def test_a_position_that_came_in_time_is_interpolated_to(track):
     assert [each.x_mm for each in track.join([1_025_000, 1_150_000, 1_250_000])] == [0.5, 1.5, 1]
 
 
+def test_positions_that_are_read_in_bunches_give_the_true_speed(track):
+    for sent_us in range(S, 2 * S, 2000):
+        read_us = sent_us // 10_000 * 10_000 + 10_000 + sent_us % 10_000 // 100
+        track.receive(ContextMessage(x_mm=25 * sent_us / S), read_us)
+    assert track.advance(2 * S + 9000).x_mm == pytest.approx(25 * 2.009, abs=0.1)
+
+
 def test_a_jump_flings_no_frame_past_the_part(track):
     _, x_mm = live_positions(track, lambda s: round(25 * s % 40 + 100 * (s > 2.5), 3))
     assert 0 <= x_mm.min() <= x_mm.max() <= 142.5
