@@ -14,7 +14,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
 }
 
 
-def with_folder(command: Callable[..., None]) -> Callable[..., None]:
+def with_folder(command: Callable[..., None], create: bool = False) -> Callable[..., None]:
     """Turn a command's `folder`, `actor` and `control` parameters into the flags behind them."""
     own = signature(command).parameters
     flags = {name: kind for each in own for name, kind in _FLAGS.get(each, {}).items()}
@@ -24,7 +24,7 @@ def with_folder(command: Callable[..., None]) -> Callable[..., None]:
         from meltwatch_stream.control import Control
         from meltwatch_stream.store.log import Actor
 
-        folder = open_folder(values["config"], values["cell"], values["data_dir"])
+        folder = open_folder(values["config"], values["cell"], values["data_dir"], create)
         values["folder"] = folder
         if "by" in flags:
             values["actor"] = actor = Actor.local(values["by"])

@@ -24,7 +24,7 @@ def cell(tmp_path, weak_model, monkeypatch):
     times = dict.fromkeys(("first_us", "last_us", "raised_us"), first.t_us)
     alarm = Alarm(
         id="r1-1", revision=1, state="raised", kind="defect", run="r1", first_seq=8, last_seq=10,
-        context=first.context, hint="", **times,
+        context=first.context, hint="", defect_class="pore", **times,
     )  # fmt: skip
     with cell.folder.writing() as db:
         alarms.save(db, alarm)
@@ -87,6 +87,13 @@ def test_a_first_days_mistakes_are_pointed_out(cell, tmp_path, monkeypatch):
     assert typed("--version") == f"meltwatch {version('meltwatch')}\n"
 
 
+def test_a_first_job_and_its_report_make_their_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "started job first" in typed("jobs start first")
+    typed("report first --out reports/may")
+    assert (tmp_path / "reports" / "may" / "first-report.html").is_file()
+
+
 def test_an_import_is_previewed_and_stored(cell, tmp_path):
     (tmp_path / "ct.csv").write_text("layer;x_mm;label\n1;-2,5;pore\n")
     line = "label import ct.csv --job [red]wall --offset 10 0 -1 --tolerance 0.5"
@@ -96,7 +103,9 @@ def test_an_import_is_previewed_and_stored(cell, tmp_path):
 
 
 def test_jobs_and_alarms(cell):
-    assert "[red]wall" in typed("alarms list --unacknowledged")
+    header, row = typed("alarms list --unacknowledged").splitlines()
+    under = {name: row[header.index(name) :].split()[0] for name in ("kind", "class", "job")}
+    assert under == {"kind": "defect", "class": "pore", "job": "[red]wall"}
     assert typed("alarms acknowledge ALL --by anna").strip() == "acknowledged 1 alarm"
     assert typed("alarms list --json")[0]["acknowledged_by"] == "anna"
     assert typed("alarms list --unacknowledged --json") == []

@@ -39,7 +39,8 @@ def list_alarms(
         (
             each.id,
             local_time(each.raised_us),
-            each.defect_class or each.kind,
+            each.kind,
+            each.defect_class,
             "cleared" if each.cleared_us else "active",
             each.acknowledged_by,
             *((each.context.job, each.context.layer) if each.context else (None, None)),
@@ -47,7 +48,7 @@ def list_alarms(
         )
         for each in found
     )
-    header = "id", "raised", "kind", "state", "acknowledged by", "job", "layer", "frames"
+    header = "id", "raised", "kind", "class", "state", "acknowledged by", "job", "layer", "frames"
     print_table(header, rows, "No alarms.")
 
 

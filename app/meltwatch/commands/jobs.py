@@ -1,5 +1,6 @@
 """`meltwatch jobs`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -73,7 +74,7 @@ def show(folder: "DataFolder", job: JobName, as_json: JsonFlag = False) -> None:
 
 
 @app.command()
-@with_folder
+@partial(with_folder, create=True)
 def start(
     folder: "DataFolder",
     control: "Control",
@@ -81,10 +82,10 @@ def start(
     resume: Annotated[bool, typer.Option("--resume", help="Go on with an ended job.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Start a job, and end the open one."""
+    """Start a job, and end the open one. The data folder is made if need be."""
     print_outcome(control.start_job(job, resume), as_json)
     if not folder.is_monitored:
-        print_warnings(["nothing is recorded until `meltwatch run` is running"])
+        print_warnings([f"nothing is recorded until `meltwatch run` is running on {folder.path}"])
 
 
 @app.command()

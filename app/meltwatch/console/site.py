@@ -15,7 +15,7 @@ from meltwatch_models.errors import InputError, MeltwatchError
 from meltwatch_stream.messages import Alarm
 from meltwatch_stream.mqtt.address import LOCAL_BROKER
 from meltwatch_stream.settings import Settings
-from meltwatch_stream.store import alarms
+from meltwatch_stream.store import alarms, recordings
 from meltwatch_stream.store.folder import DataFolder, get_state
 from meltwatch_stream.store.queries import history
 
@@ -34,6 +34,7 @@ class Site:
         self._runs: set[str] = set()
         self._looked_s = 0.0
         self._is_monitored = lru_cache(1)(lambda _moment: self.folder.is_monitored)
+        self._holds_only_recordings = lru_cache(1)(self._look_for_recordings)
         self.cells = Cells(self._broker, settings.mqtt, self._find_alarm)
 
     def close(self) -> None:
@@ -50,7 +51,14 @@ class Site:
             own, key=lambda cell: cell.is_alive, default=heard.get(name) or ConsoleCell(name)
         )
 
+    @property
+    def holds_only_recordings(self) -> bool:
+        """Whether `analyze` made the folder, and no monitor has run on it."""
+        return self._holds_only_recordings(time.monotonic() // _LOOK_S)
+
     def headline(self, shown: Shown | None = None) -> Headline:
+        if self.holds_only_recordings:
+            return Headline("idle", "Recordings", "This folder holds analysed recordings.")
         cell, problem = self.cell, self.cells.problem
         if problem and not self._is_monitored(time.monotonic() // _LOOK_S):
             # An embedded broker ends with its monitor, so this is the cause.
@@ -74,6 +82,10 @@ class Site:
                 raise InputError(f"{self.task.title} is still under way; wait for it, or stop it")
             self.task = Task(title, *arguments, f"--data-dir={self.folder.path}")
         return f"{title} has started"
+
+    def _look_for_recordings(self, _moment: float) -> bool:
+        with self.folder.reading() as db:
+            return recordings.are_all_runs(db)
 
     def _writes_here(self, cell: ConsoleCell) -> bool:
         if cell.status is None:

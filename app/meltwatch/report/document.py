@@ -30,10 +30,10 @@ def write_report(
 ) -> list[Path]:
     """Write a job's report to `out`, and its CSV files beside it; return their paths.
 
-    `out` may be a folder. The default is JOB-report.html in the current one. `reference` is the
-    job to show beside it in the trends.
+    `out` may be a folder, which is made if its name has no ending. The default is JOB-report.html
+    in the current one. `reference` is the job to show beside it in the trends.
     """
-    if out is None or out.is_dir():
+    if out is None or out.is_dir() or not (out.suffix or out.exists()):
         out = (out or Path()) / f"{file_stem(job)}.html"
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out} is neither a folder nor a name that ends in .html; give one")

@@ -26,6 +26,12 @@ def by_run(db: Db, run: str) -> KnownRecording | None:
     return next(iter(select(db, KnownRecording, f"{_JOINED} WHERE run = ?", (run,))), None)
 
 
+def are_all_runs(db: Db) -> bool:
+    """Whether the folder holds recordings, and no run of a monitor."""
+    query = "SELECT min(run IS NOT NULL) FROM runs LEFT JOIN recordings ON run = id"
+    return bool(value(db, query))
+
+
 def job_names(db: Db) -> set[str]:
     return set(column(db, "SELECT name FROM jobs"))
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
-from fastapi.responses import HTMLResponse, Response
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from msgspec.json import encode
 
 from meltwatch.console.headline import headline
@@ -20,7 +20,9 @@ _NEWEST = 20
 
 
 @router.get("/")
-def live(visit: Visit) -> HTMLResponse:
+def live(visit: Visit) -> Response:
+    if visit.site.holds_only_recordings:
+        return RedirectResponse("/review?show=alarms")
     status = visit.site.cell.status
     with visit.folder.reading() as db:
         simulated = status is not None and history.is_simulated(db, status.run)
