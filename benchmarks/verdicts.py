@@ -89,16 +89,18 @@ def wall_with_defects(commands, root):
 
 def wall_of_good_frames(commands, root):
     wall = Wall(root)
-    score, peer, flagged = np.zeros((3, len(wall.frames)))
+    score, novelty, peer, flagged = np.zeros((4, len(wall.frames)))
     for fold in range(5):
         held = wall.fold == fold
         model, _ = commands.train_on(wall, ~held & ~wall.porous)
         heard = commands.replay(model, wall.frames[held], DED_FPS)
         score[held] = [each["score"] or 0 for each in heard.frames]
+        novelty[held] = [each.get("novelty", 0) for each in heard.frames]
         flagged[held] = heard.verdicts == "defect"
         peer[held] = subspace_novelty(wall.frames[~held & ~wall.porous])(wall.frames[held])
     row("DED from good frames only, average precision", _ranking(wall, score), _ranking(wall, peer))
-    row("The same, at the threshold", _flags(wall, flagged), _flags(wall, peer > 0))
+    row("The same, by `novelty`, whose scale the folds share", _ranking(wall, novelty))
+    row("The same, at the threshold", _flags(wall, flagged > 0), _flags(wall, peer > 0))
 
 
 def welds(commands, root):

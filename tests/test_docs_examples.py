@@ -25,6 +25,7 @@ importlib.util.find_spec = lambda name, *more, find=importlib.util.find_spec: (
 """
 SERVERS = {"console": "CONSOLE", "opcua": "OPCUA"}
 RESULTS = {
+    "analyze": "may/findings.csv",
     "cada": "pore (",
     "jobs": "archive",
     "plant": "bracket-7.parquet",
@@ -58,6 +59,9 @@ def prepared(request, page, tmp_path, small_sim):
         camera = ReplayCamera(tmp_path / "camera", np.zeros((1, 8, 8), np.uint16))
         variables["GENICAM_GENTL64_PATH"] = str(camera.folder)
         code = "import numpy\nfolder, frames = 'other', numpy.zeros((1, 8, 8), 'u2')"
+    elif page.stem == "analyze":
+        (tmp_path / "recordings").mkdir()
+        np.save(tmp_path / "recordings" / "wall.npy", sim_frames_of(small_sim, "ok", 100))
     elif page.stem == "opcua":
         (tmp_path / "cell.toml").touch()
     return code, variables

@@ -137,11 +137,11 @@ def show(
     """Show what arrives while `going()`: live panels on a terminal, else a line each second."""
     cells: dict[str, CellView] = {}
 
-    def tell(cell: str, line: str) -> None:
+    def tell(cell: str, line: str, in_no_message: bool = False) -> None:
         if not as_json:
             printable = "".join(each if each.isprintable() else " " for each in f"{cell}: {line}")
             console.print(f"{time.strftime('%H:%M:%S')} {printable}")
-        elif line.startswith(("seq gap", "no ")):
+        elif in_no_message:
             _print_json_line(cell, "watch", msgspec.json.encode({"note": line}))
 
     def hear(heard: Heard) -> None:
@@ -167,10 +167,10 @@ def show(
             for heard in subscription.poll(0.1):
                 hear(heard)
             if subscription.problem != problem and (problem := subscription.problem):
-                tell("watch", f"no broker at {subscription.address}: {problem}")
+                tell("watch", f"no broker at {subscription.address}: {problem}", True)
             for name, view in cells.items():
                 for line in view.tick():
-                    tell(name, line)
+                    tell(name, line, True)
             if screen is not None:
                 panels: list[RenderableType] = [
                     view.panel(name, subscription.problem) for name, view in sorted(cells.items())

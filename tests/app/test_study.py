@@ -34,7 +34,7 @@ def test_train_follows_the_advice_of_a_study(frames, tmp_path):
         (("balance", "--preset", "paper", "--model", "mnd"), "leave out --model"),
         (("balance", "--jobs", 2, "--cluster", "unused"), "does not go with --cluster"),
         (("classifiers", "--model", "svm"), "needs two classifiers"),
-        (("classifiers", "--model", "svm", "--model", "svn"), "--model is svn: Input should be"),
+        (("classifiers", "--model", "svm", "--model", "svn"), "--model is svn: choose one of"),
         (("augment", "--model", "mnd"), "choose cnn, flaw-cnn or timm:NAME"),
         (("augment", "--hold-out", "crack"), "the kinds of defect are faint, wide"),
     ],

@@ -26,8 +26,9 @@ def test_events_that_the_disk_has_no_room_for_are_published(tmp_path, broker, mo
         dropped = monitor.run().recording.dropped
         with urlopen(f"{monitor.metrics_url}/metrics", timeout=10) as page:
             metrics = page.read().decode()
-    assert dropped == {"verdicts": 0, "events": 1}  # the note of the first settings
-    assert f'meltwatch_recordings_dropped_total{{cell="{settings.cell}"}} 1.0' in metrics
+    # The note of the first settings, and that of the frames' size.
+    assert dropped == {"verdicts": 0, "alarms": 0, "events": 2}
+    assert f'meltwatch_recordings_dropped_total{{cell="{settings.cell}"}} 2.0' in metrics
 
 
 @pytest.mark.parametrize("runs", [False, True])

@@ -18,6 +18,8 @@ DEFAULT_BUDGET_PER_HOUR = 1.0
 
 _DRAIN = 1.5
 """Per burst. Good frames bring a surprise of 1 at most on average, so their sum stays low."""
+_LEAST_SURPRISE = 3.0
+"""What any flag brings, so that nothing but flags is an alarm however low the threshold is."""
 _SHORTEST_SHARE = 0.5
 """Episodes build up and fade, so plain frames need fill only this share of the shortest."""
 _PLAIN_BELOW_MEDIAN, _LEAST_PLAIN_SURPRISE = 1.5, math.log(500)
@@ -68,7 +70,7 @@ class EvidenceRule:
     summary: AlarmRule
 
     def of_surprise(self, surprise: float) -> float:
-        return min(max(surprise, 0) * self.per_surprise, self._most)
+        return min(max(surprise, _LEAST_SURPRISE) * self.per_surprise, self._most)
 
     def of_score(self, score: float) -> float:
         plain = score >= self.summary.plain_score
@@ -108,15 +110,15 @@ def choose_rule(
     false_plain = chances * math.exp(-max(tail.surprise(plain_score), 0))
 
     bursts = 3600 * rate / burst_frames
-    limit = _limit(round(flagged_from, 1), float(f"{bursts / half:.2g}"))
-    per_hour = float(f"{false_plain + half:.2g}")
+    limit, apart = _limit(round(flagged_from, 1), float(f"{bursts / half:.2g}"))
+    per_hour = float(f"{false_plain + bursts / apart:.2g}")
     summary = AlarmRule(flags, shortest_s, per_hour, plain_score, round(burst_frames / rate, 4))
     return EvidenceRule(tail, 1 / limit / burst_frames, _DRAIN / limit / burst_frames, fps, summary)
 
 
 @lru_cache(maxsize=256)
-def _limit(flagged_from: float, steps_apart: float) -> float:
-    """The lowest limit that good frames reach only once in so many independent steps."""
+def _limit(flagged_from: float, steps_apart: float) -> tuple[float, float]:
+    """The lowest limit that good frames reach only once in so many steps, and in how many."""
     low, high = 0.5, _MOST_LIMIT
     for _ in range(10):
         middle = (low + high) / 2
@@ -124,7 +126,7 @@ def _limit(flagged_from: float, steps_apart: float) -> float:
             low = middle
         else:
             high = middle
-    return high
+    return high, _steps_to_alarm(flagged_from, high)
 
 
 def _steps_to_alarm(flagged_from: float, limit: float) -> float:
@@ -132,7 +134,8 @@ def _steps_to_alarm(flagged_from: float, limit: float) -> float:
     step = limit / (_STATES - 0.5)
     states = np.arange(_STATES)
     gain = (states + 0.5 - states[:, None]) * step + _DRAIN
-    at_most = np.where(gain < 0, 0, 1 - np.exp(-np.maximum(gain, flagged_from)))
+    highest = np.maximum(np.where(gain < _LEAST_SURPRISE, 0, gain), flagged_from)
+    at_most = np.where(gain < 0, 0, 1 - np.exp(-highest))
     moves = np.diff(at_most, axis=1, prepend=0)
     # The small leak keeps the system solvable where no alarm ever comes.
     return float(np.linalg.solve((1 + 1e-13) * np.eye(_STATES) - moves, np.ones(_STATES))[0])

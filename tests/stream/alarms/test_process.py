@@ -120,6 +120,12 @@ def test_good_frames_keep_the_budget_without_wasting_it(revisions, fps, burst):
     assert expected / 20 <= len(announced) / 2 <= expected
 
 
+def test_a_threshold_that_flags_everything_alarms_and_status_says_how_often(recipe_of):
+    rule = choose_rule(recipe_of().model.info, 0, 100, 0.1, None)
+    assert 1 / (rule.of_score(0) - rule.drain_per_frame) < 300
+    assert rule.summary.false_alarms_per_hour > 100
+
+
 def test_a_burstier_model_needs_more_weak_flags(recipe_of):
     rules = [
         choose_rule(recipe_of(burst_frames=burst).model.info, THRESHOLD, 25, 0.1, None)

@@ -26,7 +26,7 @@ def test_all_are_ranked_as_the_imbalance_grows(tmp_path):
     study = study_classifiers(dataset, tmp_path, ClassifierSettings(folds=2, steps=2), HERE)
     assert {fit["train_good"] / fit["train_defects"] for fit in study.fits} == {1, 2, 5, 10, 20}
     ranking = {row["Classifier"]: float(row["Duels won"]) for row in study.sections[0].rows}
-    assert set(ranking) == {*COMMON, "mnd", "polar-forest", "cnn", "flaw-cnn"}
+    assert set(ranking) == {*COMMON, "svm", "mnd", "polar-forest", "cnn", "flaw-cnn"}
     assert list(ranking.values()) == sorted(ranking.values(), reverse=True)
     assert ranking["logistic"] > ranking["cnn"], "two steps teach a network nothing"
     recommended = load_train_settings(tmp_path / "train.toml")
@@ -49,4 +49,6 @@ def test_too_few_frames_or_nothing_to_recommend(tmp_path):
     with pytest.raises(InputError, match="at least 60 good frames and 8 with a defect"):
         study_classifiers(pool_dataset(ok=59, wide=9), tmp_path)
     with pytest.raises(InputError, match="train has none"):
-        study_classifiers(pool_dataset(ok=9), tmp_path, ClassifierSettings(model=("svm", "bayes")))
+        study_classifiers(
+            pool_dataset(ok=9), tmp_path, ClassifierSettings(model=("plain-svm", "bayes"))
+        )

@@ -88,7 +88,7 @@ class Validation:
         balancer.max_angle_deg = 0 if learner.rotates else recipe.rotation_deg
         classes = len(self.dataset.classes)
         balanced, seed = balancer.resample(images[frames], labels), self._seed(fold)
-        if classes == 1:
+        if classes == 1 and not learner.rotates:  # a network varies its frames itself
             balanced = (
                 np.concatenate([balanced[0], wandered(balanced[0], seed)]),
                 np.tile(labels, 2),

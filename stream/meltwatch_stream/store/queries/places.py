@@ -46,7 +46,7 @@ class Axis(NamedTuple):
     bins: int
 
     def bin_of(self, value: float) -> int:
-        return math.floor((value - self.low) / self.step)
+        return (math.floor(value) - self.low) // self.step
 
 
 class Spot(NamedTuple):
@@ -187,9 +187,11 @@ def spot_means(
 
 def _spot_query(across: Axis, up: Axis) -> tuple[str, str]:
     """SQL for a stretch's spot as one number, and for the stretches that have one."""
-    column, row = (f"CAST(({a.name} - {a.low}) / {a.step} AS INTEGER)" for a in (across, up))
+    # Rounded down first, since subtracting could round a value just below an edge up onto it.
+    whole = "(CAST({0} AS INTEGER) - ({0} < CAST({0} AS INTEGER)))".format
+    column, row = (f"({whole(a.name)} - {a.low}) / {a.step}" for a in (across, up))
     on_map = f"placed WHERE {across.name} >= {across.low} AND {up.name} NOT NULL"
-    return f"{column} + {row} * {across.bins}", on_map
+    return f"{column} + ({row}) * {across.bins}", on_map
 
 
 def passes(
