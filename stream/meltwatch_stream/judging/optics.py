@@ -18,7 +18,7 @@ _PARTS = 3
 """A change is lasting when each part of a stretch shows it."""
 _PART_FRAMES = STRETCH_FRAMES // _PARTS
 _EVERY_S = STRETCH_S / STRETCH_FRAMES
-_UNTIMED_CLOSELY, _UNTIMED_STEP = 4000, 32
+_UNTIMED_CLOSELY, _UNTIMED_STEP = 1000, 64
 """Frames of unknown rate are all looked at to begin with, and then every so many."""
 _LEAST_SHIFT, _LEAST_BRIGHTNESS, _LEAST_BLUR = 0.015, 0.04, 0.1
 _CORRECTED_SHIFT, _CORRECTED_BRIGHTNESS = 0.1, 0.125
