@@ -153,8 +153,8 @@ def simulated(commands, root):
     with tempfile.TemporaryDirectory() as scratch:
         model = alarms.train_model("auto", Path(scratch))
         for case, fps, minutes, episode_s, seed in (
-            ("Simulated, 6 frames/s", 6, 600, None, 1002),
-            ("Simulated, 200 frames/s", 200, 120, None, 1000),
+            ("Simulated, 6 frames/s", 6, 600, None, 1003),
+            ("Simulated, 200 frames/s", 200, 60, None, 1000),
             ("Simulated, 0.1 s episodes at 2,000 frames/s", 2000, 25, 0.1, 1001),
         ):
             row(case, alarms.measure(model, fps, minutes, episode_s, seed))

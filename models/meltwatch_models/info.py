@@ -71,7 +71,7 @@ class ModelInfo(BaseModel):
     )
     plain_score: float | None = Field(
         None,
-        description="The median score of the labelled defects in validation; for a novelty "
+        description="What a defect of one frame scores, where there are such defects."
         "model, the score at three times its novelty threshold.",
     )
     burst_frames: float = Field(

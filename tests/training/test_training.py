@@ -171,3 +171,10 @@ def test_real_melt_pools_on_unseen_layers(real_data):
     figures = evaluate(train(dataset.subset(~held), FOREST).model, dataset.subset(held)).figures
     assert figures.auc.value > 0.9
     assert figures.false_alarm_rate.value < 0.04
+
+
+@pytest.mark.parametrize(("length", "fps", "plain"), [(1, 6, True), (4, 6, False), (1, 200, False)])
+def test_only_defects_of_single_frames_may_alarm_past_the_budget(length, fps, plain):
+    labels = np.where(np.arange(120) % 20 < length, "wide", "ok")
+    dataset = Dataset.from_frames(pools(labels), labels, np.arange(120) // 20)
+    assert (train(dataset, TrainSettings(fps=fps)).model.info.plain_score is not None) == plain

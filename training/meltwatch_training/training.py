@@ -36,6 +36,7 @@ from meltwatch_training.settings import TrainSettings
 NOMINAL_FPS = 100
 _GOOD_SHARE, _NAMED_SHARE = 0.75, 0.97
 """Of the lowest usual peak: of the good frames, and of all."""
+_FAST_FPS = 30
 _CLEAR_DIFFERENCE = 0.02
 _CHECKED_PER_CLASS = 128
 _MOST_GROUP_ROWS = 60
@@ -204,6 +205,8 @@ def _final_model(
     all_good = np.flatnonzero(labels == 0)
     spacing, burst = spacing_s(dataset, all_good), burst_length(point.good_scores)
     frames_apart = (spacing_s(dataset, point.indices) or 0) * (dataset.capture.fps or 0)
+    # Single defect frames of a fast camera are samples of longer episodes.
+    sampled = (dataset.capture.fps or 0) >= _FAST_FPS
     info = ModelInfo(
         classes=dataset.classes,
         score_kind="probability" if labels.any() else "novelty",
@@ -216,7 +219,7 @@ def _final_model(
         threshold=point.threshold,
         false_alarm_rate=point.false_alarm_rate,
         false_alarm_curve=point.false_alarm_curve(),
-        plain_score=point.plain_score,
+        plain_score=None if sampled and not point.ranks_novelty else point.plain_score,
         burst_frames=1 + (burst - 1) * max(frames_apart, 1),
         view=view_reference(validation.survey.images[BASE_SIDE], all_good, spacing, burst)
         if preparation.frame_size

@@ -20,6 +20,8 @@ _DRAIN = 1.5
 """Per burst. Good frames bring a surprise of 1 at most on average, so their sum stays low."""
 _LEAST_SURPRISE = 3.0
 """What any flag brings, so that nothing but flags is an alarm however low the threshold is."""
+_LEAST_BURST_FRAMES = 2
+"""Neighbouring frames share a track, which training on sampled frames does not show."""
 _SHORTEST_SHARE = 0.5
 """Episodes build up and fade, so plain frames need fill only this share of the shortest."""
 _PLAIN_BELOW_MEDIAN, _LEAST_PLAIN_SURPRISE = 1.5, math.log(500)
@@ -98,7 +100,9 @@ def choose_rule(
     rate, tail = fps or 1 / shortest_s, Tail.of(info)
     half = _AIM * (budget_per_hour or DEFAULT_BUDGET_PER_HOUR) / 2
     flags = max(1, round(_SHORTEST_SHARE * shortest_s * rate))
-    burst_frames = max(flags, info.burst_frames * rate / (info.capture.fps or rate))
+    burst_frames = max(
+        flags, _LEAST_BURST_FRAMES, info.burst_frames * rate / (info.capture.fps or rate)
+    )
     flagged_from = max(tail.surprise(threshold), 0)
 
     chances = 3600 * rate / flags

@@ -77,10 +77,10 @@ def test_one_plain_frame_at_6_frames_a_second_is_an_alarm(revisions):
     assert "standoff may be too small" in raised.hint
 
 
-def test_one_marginal_flag_is_no_alarm_but_a_second_of_them_is(revisions):
+def test_one_marginal_flag_is_no_alarm_but_two_seconds_of_them_are(revisions):
     assert revisions(MARGINAL * (np.arange(60) == 20), 6) == []
-    raised, _ = revisions(MARGINAL * (np.arange(60) // 6 == 3), 6)
-    assert raised.first_seq == 18
+    raised, _ = revisions(MARGINAL * (np.arange(60) // 12 == 2), 6)
+    assert raised.first_seq == 24
 
 
 def test_at_2000_frames_a_second_an_episode_is_one_alarm_and_strays_are_none(revisions):
@@ -131,8 +131,8 @@ def test_a_burstier_model_needs_more_weak_flags(recipe_of):
         choose_rule(recipe_of(burst_frames=burst).model.info, THRESHOLD, 25, 0.1, None)
         for burst in (1, 10)
     ]
-    assert [rule.summary.burst_s for rule in rules] == [0.04, 0.4]
-    assert rules[0].of_score(MARGINAL) > 5 * rules[1].of_score(MARGINAL)
+    assert [rule.summary.burst_s for rule in rules] == [0.08, 0.4]
+    assert rules[0].of_score(MARGINAL) > 4 * rules[1].of_score(MARGINAL)
     assert rules[0].summary.false_alarms_per_hour == pytest.approx(0.5, abs=0.05)
 
 

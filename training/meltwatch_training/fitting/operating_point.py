@@ -88,7 +88,8 @@ class OperatingPoint:
 
     @property
     def plain_score(self) -> float | None:
-        """The median score of the defects. Each group with defects counts once.
+        """The median score of the defects, if most of them are single frames. Each group with
+        defects counts once.
 
         A novelty model knows none, and takes a frame far beyond its novelty threshold for one.
         """
@@ -96,6 +97,9 @@ class OperatingPoint:
         if not len(defects.score):
             far = np.log([_PLAIN_NOVELTY * self.novelty_threshold])
             return float(self.calibration(far)[0]) if self.ranks_novelty else None
+        edges = np.flatnonzero(np.diff(self.scored.defect, prepend=False, append=False))
+        if np.median(edges[1::2] - edges[::2]) > 1:
+            return None
         _, group_of, counts = np.unique(defects.groups, return_inverse=True, return_counts=True)
         weights = 1 / counts[group_of]
         return float(np.quantile(defects.score, 0.5, weights=weights, method="inverted_cdf"))
