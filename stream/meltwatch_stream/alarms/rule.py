@@ -22,11 +22,12 @@ _LEAST_SURPRISE = 3.0
 """What any flag brings, so that nothing but flags is an alarm however low the threshold is."""
 _LEAST_BURST_FRAMES = 2
 """Neighbouring frames share a track, which training on sampled frames does not show."""
-_SHORTEST_SHARE = 0.5
+_SHORTEST_SHARE = 0.2
 """Episodes build up and fade, so plain frames need fill only this share of the shortest."""
 _PLAIN_BELOW_MEDIAN, _LEAST_PLAIN_SURPRISE = 1.5, math.log(500)
 _AIM = 0.5
 """The share of the budget that is aimed at, since the tail is drawn on from a few good frames."""
+_SLOW_FPS = 30
 _HIGHEST_SCORE = 0.999999
 _STATES, _MOST_LIMIT = 64, 60.0
 
@@ -108,7 +109,7 @@ def choose_rule(
     chances = 3600 * rate / flags
     plain = math.log(chances / half)
     usual = math.inf if info.plain_score is None else tail.surprise(info.plain_score)
-    if budget_per_hour is None and flags == 1 and usual < plain:
+    if budget_per_hour is None and rate < _SLOW_FPS and flags == 1 and usual < plain:
         plain = min(plain, max(usual - _PLAIN_BELOW_MEDIAN, _LEAST_PLAIN_SURPRISE))
     plain_score = max(round(tail.score(plain), 6), threshold)
     false_plain = chances * math.exp(-max(tail.surprise(plain_score), 0))
