@@ -70,9 +70,7 @@ class ModelInfo(BaseModel):
         (), description="(threshold, false-alarm rate) pairs, thresholds ascending."
     )
     plain_score: float | None = Field(
-        None,
-        description="What a defect of one frame scores, where there are such defects."
-        "model, the score at three times its novelty threshold.",
+        None, description="What a defect of one frame scores, where there are such defects."
     )
     burst_frames: float = Field(
         1, ge=1, description="How many good frames in a row tend to score high together."
