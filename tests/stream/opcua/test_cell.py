@@ -17,6 +17,7 @@ from meltwatch_stream.store.folder import DataFolder
 from tests.rig.commands import Running
 from tests.rig.listener import Listener
 from tests.rig.mosquitto import installed_broker
+from tests.rig.programs import require
 from tests.rig.waiting import until
 from tests.stream.opcua.plc import connect, make_certificate, serving
 
@@ -38,6 +39,7 @@ recipes.strict = {{ model = '{model}', threshold = 0 }}
 @pytest.fixture(scope="module")
 def cell(tmp_path_factory, sim_model):
     """A monitor on good frames, whose recipe `strict` flags them all. Tests leave it running."""
+    require("mosquitto")  # the embedded broker was seen to miss a last will after its restart
     folder, port = tmp_path_factory.mktemp("cell"), free_port()
     write_dataset(folder / "good", SimSettings(seed=1, width=64, height=64), good=100, defects=0)
     with ExitStack() as stack:
